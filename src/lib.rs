@@ -1,0 +1,9 @@
+//! Tells why CPUs are slow: hardware counters and memory samples as metrics.
+//!
+//! The modules are the stages of the pipeline, in order. A stage imports only from those above it.
+
+pub mod model;
+
+pub mod host;
+
+pub mod perf;

@@ -1,0 +1,44 @@
+//! The words that all stages share.
+
+mod cpu_set;
+mod histogram;
+mod memory;
+mod metric;
+mod problem;
+mod scope;
+mod settings;
+mod snapshot;
+mod topdown;
+
+pub use cpu_set::{CpuListError, CpuSet, MAX_CPUS};
+pub use histogram::Histogram;
+pub use memory::{Level, MemorySample, Op, Snoop};
+pub use metric::{Definition, Kind, Metric};
+pub use problem::{Collector, Problem, Reason};
+pub use scope::{CoreType, Scope};
+pub use settings::{MemorySettings, Paths, Settings};
+pub use snapshot::{Family, OwnLabels, Point, Snapshot, Subject, Value};
+pub use topdown::{Category, Detail};
+
+/// Defines an enum whose variants appear in labels, flags and data files under snake_case names.
+macro_rules! vocabulary {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumCount, strum::EnumString, strum::IntoStaticStr)]
+        #[derive(strum::VariantArray, strum::VariantNames)]
+        #[strum(serialize_all = "snake_case")]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name { $($variants)* }
+
+        impl $name {
+            pub const ALL: &'static [Self] = <Self as strum::VariantArray>::VARIANTS;
+            pub const COUNT: usize = <Self as strum::EnumCount>::COUNT;
+
+            pub fn name(self) -> &'static str {
+                self.into()
+            }
+        }
+    };
+}
+pub(crate) use vocabulary;

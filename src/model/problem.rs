@@ -1,0 +1,108 @@
+use std::fmt;
+
+use super::{CoreType, vocabulary};
+
+vocabulary! {
+    /// A set of measures that is switched on and off, and succeeds or fails, together.
+    pub enum Collector {
+        Software,
+        Core,
+        Topdown,
+        Fills,
+        Memory,
+    }
+}
+
+vocabulary! {
+    /// Why something is absent: the `reason` label of `uarch_collector_problem`.
+    pub enum Reason {
+        NoPmu,
+        UnsupportedCpu,
+        UnsupportedEvent,
+        OldKernel,
+        PermissionDenied,
+        #[strum(serialize = "paranoid_3")]
+        Paranoid3,
+        Seccomp,
+        FdLimit,
+        MemlockLimit,
+        CountersBusy,
+        ImplausibleCounts,
+        WarmingUp,
+        AmbiguousLevel,
+        KernelError,
+    }
+}
+
+impl Reason {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::NoPmu => "the kernel sees no hardware counters, as in most virtual machines",
+            Self::UnsupportedCpu => "this CPU model has no such events, or none that are known",
+            Self::UnsupportedEvent => "the kernel or the hypervisor does not offer an event",
+            Self::OldKernel => "the kernel is too old to give this",
+            Self::PermissionDenied => "the process may not count events on whole CPUs",
+            Self::Paranoid3 => "kernel.perf_event_paranoid is above 2, which refuses CAP_PERFMON",
+            Self::Seccomp => "a seccomp filter refuses perf_event_open",
+            Self::FdLimit => "the limit on open files is too low",
+            Self::MemlockLimit => "the limit on locked memory is too low for the sample rings",
+            Self::CountersBusy => "other users hold the hardware counters",
+            Self::ImplausibleCounts => "a known loop counted far too little",
+            Self::WarmingUp => "not every event has had its first turn yet",
+            Self::AmbiguousLevel => "the hardware cannot tell its own L3 from another",
+            Self::KernelError => "the kernel gave an unexpected error",
+        }
+    }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NoPmu => "run on bare metal, or on an instance type or guest with a virtual PMU",
+            Self::UnsupportedCpu => "switch the collector off with --no-collector.NAME",
+            Self::UnsupportedEvent => {
+                "run on bare metal with a current kernel, or switch the collector off"
+            }
+            Self::OldKernel => "use Linux 6.1 or later",
+            Self::PermissionDenied => "grant CAP_PERFMON, or run as root",
+            Self::Paranoid3 => "set kernel.perf_event_paranoid=2, or grant CAP_SYS_ADMIN",
+            Self::Seccomp => {
+                "allow perf_event_open in the seccomp profile; container runtimes do so with CAP_PERFMON"
+            }
+            Self::FdLimit => "raise the hard limit (ulimit -Hn, LimitNOFILE=), or narrow --cpus",
+            Self::MemlockLimit => {
+                "raise the limit (ulimit -l, LimitMEMLOCK=), or grant CAP_IPC_LOCK"
+            }
+            Self::CountersBusy => {
+                "stop the other perf user, or set kernel.nmi_watchdog=0; counting resumes by itself"
+            }
+            Self::ImplausibleCounts => {
+                "give the guest a complete virtual PMU, or run on bare metal"
+            }
+            Self::WarmingUp => "wait a few seconds, or give --once more time",
+            Self::AmbiguousLevel => {
+                "read the level l3_or_peer as either; none of it is cross-CCX for sure"
+            }
+            Self::KernelError => "see dmesg; the exporter keeps trying",
+        }
+    }
+}
+
+/// Why a collector gives less than all of its measures.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub collector: Collector,
+    pub core_type: Option<CoreType>,
+    pub reason: Reason,
+    /// The particulars: the event, the CPU, the errno, the limit.
+    pub detail: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "collector {}", self.collector)?;
+        if let Some(core_type) = self.core_type {
+            write!(f, " on {core_type} cores")?;
+        }
+        let Self { reason, detail, .. } = self;
+        write!(f, ": {reason}: {} ({detail}). Remedy: {}", reason.meaning(), reason.remedy())
+    }
+}

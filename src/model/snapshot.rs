@@ -1,0 +1,96 @@
+use std::sync::Arc;
+
+use super::{Histogram, Metric, Problem, Scope};
+
+/// Everything that is known at one moment. All output formats are drawn from it.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// No family is empty, and none appears twice.
+    pub families: Vec<Family>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Family {
+    /// `None` for health metrics.
+    pub scope: Option<Scope>,
+    pub metric: Metric,
+    pub points: Vec<Point>,
+}
+
+/// What a point is about, such as one core. The values may be outside text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    pub labels: Vec<(&'static str, String)>,
+}
+
+/// The values of the labels that the metric's definition names; the rest are empty.
+pub type OwnLabels = [&'static str; 3];
+
+#[derive(Clone, Debug)]
+pub struct Point {
+    pub subject: Arc<Subject>,
+    pub own: OwnLabels,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Integer(u64),
+    /// Always finite.
+    Float(f64),
+    Histogram(Box<Histogram>),
+}
+
+impl Snapshot {
+    pub fn add(&mut self, scope: Option<Scope>, metric: Metric, point: Point) {
+        let is_wanted = |family: &&mut Family| family.metric == metric && family.scope == scope;
+        match self.families.iter_mut().rev().find(is_wanted) {
+            Some(family) => family.points.push(point),
+            None => self.families.push(Family { scope, metric, points: vec![point] }),
+        }
+    }
+
+    /// The points of one family; none if it is absent.
+    pub fn points(&self, scope: Option<Scope>, metric: Metric) -> &[Point] {
+        let family = self.families.iter().find(|f| f.metric == metric && f.scope == scope);
+        family.map_or(&[], |family| &family.points)
+    }
+}
+
+impl Family {
+    pub fn name(&self) -> String {
+        self.metric.name_in(self.scope)
+    }
+}
+
+impl Subject {
+    pub fn new<V: ToString>(labels: impl IntoIterator<Item = (&'static str, V)>) -> Arc<Self> {
+        let labels = labels.into_iter().map(|(name, value)| (name, value.to_string())).collect();
+        Arc::new(Self { labels })
+    }
+}
+
+impl Point {
+    pub fn new(subject: &Arc<Subject>, own: &[&'static str], value: Value) -> Self {
+        let own = std::array::from_fn(|index| own.get(index).copied().unwrap_or_default());
+        Self { subject: Arc::clone(subject), own, value }
+    }
+
+    /// All labels of this point of `metric`: the subject's, then the metric's own.
+    pub fn labels(&self, metric: Metric) -> impl Iterator<Item = (&'static str, &str)> {
+        let own = metric.definition().labels.iter().copied().zip(self.own);
+        self.subject.labels.iter().map(|(name, value)| (*name, value.as_str())).chain(own)
+    }
+}
+
+impl Value {
+    /// The number; for a histogram, its count.
+    pub fn as_f64(&self) -> f64 {
+        match self {
+            Self::Integer(value) => *value as f64,
+            Self::Float(value) => *value,
+            Self::Histogram(histogram) => histogram.count() as f64,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+use std::io;
+use std::time::Duration;
+
+pub use rustix::io::Errno;
+
+use super::{Event, Target};
+use crate::host::Host;
+use crate::model::CpuSet;
+
+/// All that the collector asks of the operating system. Each call is about one system call.
+pub trait Kernel {
+    /// An open event. Dropping it closes it.
+    type Fd;
+    /// An event's sample ring. Dropping it unmaps it.
+    type Ring;
+
+    /// The `source` label of `uarch_cpu_info`.
+    const SOURCE: &'static str;
+
+    /// Monotonic time.
+    fn now(&self) -> Duration;
+    /// The CPU time that the calling thread has used.
+    fn cpu_time(&self) -> Duration;
+
+    fn host(&self) -> io::Result<Host>;
+    /// Much cheaper than [`Kernel::host`].
+    fn online_cpus(&self) -> io::Result<CpuSet>;
+    /// Raises the limit on open files as far as it goes, and returns it.
+    fn raise_fd_limit(&self) -> u64;
+    /// Runs a loop of `iterations` rounds, each of at least one instruction and one cycle.
+    fn spin(&self, iterations: u64);
+
+    fn open(&self, event: &Event, on: Target, leader: Option<&Self::Fd>)
+    -> Result<Self::Fd, Errno>;
+    /// Enables or disables one event. A leader gates its whole group.
+    fn set_enabled(&self, fd: &Self::Fd, enabled: bool) -> Result<(), Errno>;
+    fn set_period(&self, fd: &Self::Fd, period: u64) -> Result<(), Errno>;
+    /// Reads a group as [`Event::READ_FORMAT`], and returns the number of words.
+    fn read(&self, leader: &Self::Fd, words: &mut [u64]) -> Result<usize, Errno>;
+
+    /// Maps a ring with room for `bytes` of records, a power of two.
+    fn map_ring(&self, fd: &Self::Fd, bytes: usize) -> Result<Self::Ring, Errno>;
+    /// Passes each waiting record, header included, and frees its room.
+    fn drain(&self, ring: &mut Self::Ring, each: impl FnMut(&[u8]));
+}
