@@ -2,15 +2,25 @@
 
 mod access;
 mod cpu_model;
+mod cpu_tree;
+mod layout;
 mod pmu;
+mod pmu_tree;
+mod process;
+mod sysfs;
 mod topology;
 
 pub use access::Access;
 pub use cpu_model::{CpuModel, Vendor};
+pub use cpu_tree::online_cpus;
+pub use layout::Layout;
 pub use pmu::{Config, EncodeError, Pmu};
-pub use topology::{Cache, Cpu, Topology};
+pub use process::Process;
+pub use topology::{Cache, Cpu, Topology, core_type_of_pmu};
 
-use crate::model::CpuSet;
+use std::io;
+
+use crate::model::{CpuSet, Paths};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
@@ -23,6 +33,16 @@ pub struct Host {
 }
 
 impl Host {
+    pub fn read(paths: &Paths) -> io::Result<Self> {
+        Ok(Self {
+            topology: Topology::read(paths)?,
+            isolated: cpu_tree::isolated_cpus(paths)?,
+            model: CpuModel::read(paths)?,
+            pmus: pmu_tree::read_pmus(paths)?,
+            access: Access::read(paths),
+        })
+    }
+
     pub fn pmu(&self, name: &str) -> Option<&Pmu> {
         self.pmus.iter().find(|pmu| pmu.name == name)
     }
@@ -32,5 +52,40 @@ impl Host {
         self.pmus
             .iter()
             .find(|pmu| pmu.cpus.as_ref().map_or(pmu.name == "cpu", |c| c.contains(cpu)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// A temporary `sys` and `proc`.
+    pub struct Tree {
+        root: tempfile::TempDir,
+        pub paths: Paths,
+    }
+
+    impl Tree {
+        pub fn new() -> Self {
+            let root = tempfile::tempdir().unwrap();
+            let paths = Paths { sysfs: root.path().join("sys"), procfs: root.path().join("proc") };
+            Self { root, paths }
+        }
+
+        pub fn write(&self, path: &str, text: impl ToString) {
+            let path = self.root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text.to_string()).unwrap();
+        }
+    }
+
+    #[test]
+    fn reads_this_machine() {
+        let host = Host::read(&crate::model::Settings::default().paths).unwrap();
+        let here = rustix::thread::sched_getcpu() as u32;
+        assert!(host.topology.cpus.iter().any(|cpu| cpu.id == here));
+        assert_eq!(host.pmu("software").map(|pmu| pmu.kind), Some(1));
     }
 }
