@@ -1,0 +1,19 @@
+"""`python3 -m lab.fetch` fills the cache ahead of the tests. Needs only the standard library."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from lab.kernels import LINUX_5_10, LINUX_6_12, LINUX_7
+from lab.tools import PROMETHEUS, QEMU, USERLAND
+
+
+def main() -> None:
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(tool.root) for tool in (QEMU, USERLAND, PROMETHEUS)]
+        for kernel in (LINUX_6_12, LINUX_5_10, LINUX_7):
+            jobs += [pool.submit(kernel.model_pmu), pool.submit(kernel.image)]
+        for job in jobs:
+            job.result()
+
+
+if __name__ == "__main__":
+    main()
