@@ -1,0 +1,35 @@
+# shellcheck shell=busybox
+# One exporter lives through CPU hotplug and other users of the counters. For a Zen 4.
+load_pmu "$PMU"
+start uarch-exporter --aggregate cpu,cache,host --window 10s --memory.every 5s --memory.window 100ms
+sleep 3
+scrape undisturbed
+
+# CPU 2 is the lowest of its CCX, and so gives it its id.
+cpu_offline 2
+sleep 3
+measure offline sleep 10
+cpu_online 2
+sleep 3
+measure online sleep 10
+
+# Too quick to be seen in the list of online CPUs; the events are dead all the same.
+cpu_offline 5
+cpu_online 5
+sleep 3
+measure blinked sleep 10
+
+measure multiplexed perf stat -a -o /dev/null -e "$ALL_EVENTS" sleep 10
+sleep 30
+measure alone-again sleep 10
+
+hold_counters 3
+sleep 10
+measure squeezed sleep 10
+hold_counters 6
+sleep 12
+measure starved sleep 5
+hold_counters 1
+sleep 60
+measure recovered sleep 10
+stop disturbances

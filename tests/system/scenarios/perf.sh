@@ -1,0 +1,19 @@
+# shellcheck shell=busybox
+# Has perf measure the planted PMU, as the oracle for the exporter.
+load_pmu "$PMU"
+
+perf_stat() { perf stat --log-fd 1 --json-output "$@"; }
+
+for mode in core cache die socket node; do
+  record "perf-per-$mode" perf_stat -a "--per-$mode" -e cycles sleep 1
+done
+record perf-fills perf_stat -a --per-cache -e "$FILL_EVENTS" sleep 2
+# One group a metric: a merged one would not fit beside a held counter.
+record perf-topdown perf_stat -C0 --metric-no-merge --metric-no-threshold -M "$TOPDOWN_METRICS" sleep 2
+
+# shellcheck disable=SC2086 # several words, or none
+perf mem $MEM_OPTIONS record -q -C0 -B -N --no-bpf-event -c 100000 -o mem.data -- sleep 1
+record perf-mem perf mem report -i mem.data --stdio -q -n --field-separator ';' --sort mem,local_weight,local_ins_lat
+
+record perf-programmings programmings perf_stat -a -e "$ALL_EVENTS" sleep 2
+record perf-programmings.seconds echo 2

@@ -1,0 +1,69 @@
+"""On a host that withholds something, the exporter serves the rest and gives the reason."""
+
+import re
+
+import pytest
+
+from lab.results import Results
+from system import checks, guests
+from system.guests import Lab
+from system.metrics import HARDWARE_COLLECTORS, Scrape, recorded_rates
+
+ALL_COLLECTORS = {"software", *HARDWARE_COLLECTORS}
+
+
+@pytest.fixture
+def results(lab: Lab) -> Results:
+    return lab.results(guests.RESTRICTED)
+
+
+def test_without_a_pmu_only_software_counts_are_served(results: Results) -> None:
+    scrape = Scrape.recorded(results, "no-pmu.end")
+    assert scrape.collectors_up() == {"software"}
+    assert scrape.problems() == {(collector, "no_pmu") for collector in HARDWARE_COLLECTORS}
+    assert scrape.names("cycles") == scrape.names("topdown") == set()
+    assert scrape.total("uarch_socket_context_switches_total") > 0
+    assert "no_pmu" in results["no-pmu.log"]
+
+
+def test_implausibly_low_counts_are_withheld(results: Results) -> None:
+    scrape = Scrape.recorded(results, "implausible.end")
+    assert ("core", "implausible_counts") in scrape.problems()
+    assert scrape.names("instructions_total") == scrape.names("cycles_total") == set()
+    assert "software" in scrape.collectors_up()
+
+
+def test_an_isolated_cpu_is_left_alone(results: Results) -> None:
+    checks.assert_cycles_on([0, 1, 2], recorded_rates(results, "isolated"))
+
+
+def test_an_isolated_cpu_is_measured_when_named(results: Results) -> None:
+    checks.assert_cycles_on([2, 3], recorded_rates(results, "isolated-named"))
+
+
+def test_a_cpuset_does_not_narrow_what_is_measured(results: Results) -> None:
+    checks.assert_cycles_on([0, 1, 2], recorded_rates(results, "cpuset"))
+
+
+@pytest.mark.parametrize("run", ["cpuset", "soft-fd-limit", "paranoid-0"])
+def test_nothing_is_missing(results: Results, run: str) -> None:
+    scrape = Scrape.recorded(results, f"{run}.end")
+    assert scrape.problems() == set()
+    assert scrape.collectors_up() >= ALL_COLLECTORS
+
+
+def test_a_hard_fd_limit_is_named(results: Results) -> None:
+    scrape = Scrape.recorded(results, "hard-fd-limit.end")
+    assert {reason for _, reason in scrape.problems()} == {"fd_limit"}
+    assert ALL_COLLECTORS - scrape.collectors_up() <= {name for name, _ in scrape.problems()}
+    assert "software" in scrape.collectors_up()
+    assert re.search(r"fd_limit.*\b48\b", results["hard-fd-limit.log"])
+
+
+@pytest.mark.parametrize(("paranoid", "reason"), [(3, "paranoid_3"), (2, "permission_denied")])
+def test_an_unprivileged_user_learns_why(results: Results, paranoid: int, reason: str) -> None:
+    scrape = Scrape.recorded(results, f"paranoid-{paranoid}.end")
+    assert scrape.collectors_up() == set()
+    assert scrape.problems() >= {(collector, reason) for collector in ALL_COLLECTORS}
+    assert scrape.names("page_faults") == scrape.names("cycles") == set()
+    assert reason in results[f"paranoid-{paranoid}.log"]

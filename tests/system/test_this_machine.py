@@ -1,0 +1,148 @@
+"""The exporter on the kernel that runs the tests, which may have no PMU and other work to do."""
+
+import mmap
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from lab.process import run
+from lab.tools import USERLAND
+from system import perf_output, prometheus
+from system.metrics import HARDWARE_COLLECTORS, Labels, Scrape
+from system.servers import Server, serve, wait_for
+
+PAGE_FAULTS = "uarch_core_page_faults_total"
+PLANTED_FAULTS = 200_000
+
+
+@pytest.fixture
+def exporter(binary: Path) -> Iterator[Server]:
+    with serve([str(binary)]) as server:
+        yield server
+
+
+def test_prometheus_scrapes_it(exporter: Server, tmp_path: Path) -> None:
+    cores = set(exporter.scrape().select(PAGE_FAULTS))
+    with prometheus.scraping(exporter, tmp_path) as server:
+        rates = f"sum without (job, instance) (rate({PAGE_FAULTS}[1m]))"
+        wait_for(lambda: any(prometheus.query(server, rates).values()), "page faults to rise")
+        assert set(prometheus.query(server, rates)) == cores
+        assert list(prometheus.query(server, "min_over_time(up[1m])").values()) == [1]
+
+
+def test_promtool_is_silent(exporter: Server) -> None:
+    assert prometheus.check_metrics(exporter.get("/metrics")) == ""
+
+
+def test_each_collector_is_up_or_says_why_not(exporter: Server) -> None:
+    scrape = exporter.scrape()
+    explained = {collector for collector, _ in scrape.problems()}
+    assert "software" in scrape.collectors_up()
+    assert scrape.collectors_up() | explained >= set(HARDWARE_COLLECTORS)
+
+
+def test_once_prints_metrics_and_exits(binary: Path) -> None:
+    text = run(binary, "--once", "1s")
+    assert Scrape.parse(text).total("uarch_socket_context_switches_total") > 0
+    assert prometheus.check_metrics(text) == ""
+
+
+@pytest.mark.parametrize("pick", [min, max], ids=["first-cpu", "last-cpu"])
+def test_page_faults_show_on_their_core(
+    exporter: Server, tmp_path: Path, pick: Callable[[set[int]], int]
+) -> None:
+    """Other processes fault too, so one perf counts just inside the two scrapes and one around."""
+    cpu = pick(os.sched_getaffinity(0))
+    with perf_page_faults(tmp_path / "around") as around:
+        before = fresh_scrape(exporter).select(PAGE_FAULTS)
+        with perf_page_faults(tmp_path / "inside") as inside:
+            cause_page_faults(cpu)
+        after = fresh_scrape(exporter).select(PAGE_FAULTS)
+
+    assert set(after) == set(inside)
+    for core in after:
+        assert inside[core] <= after[core] - before[core] <= around[core], core
+    assert after[core_of(cpu)] - before[core_of(cpu)] >= PLANTED_FAULTS
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
+def test_a_signal_ends_it_cleanly(exporter: Server, stop: signal.Signals) -> None:
+    exporter.process.send_signal(stop)
+    assert exporter.process.wait(timeout=5) == 0
+
+
+def test_it_raises_a_low_soft_fd_limit(binary: Path) -> None:
+    with serve(["prlimit", "--nofile=12:", str(binary)]) as exporter:
+        scrape = exporter.scrape()
+    assert "software" in scrape.collectors_up()
+    assert "fd_limit" not in {reason for _, reason in scrape.problems()}
+
+
+def test_it_serves_under_a_low_hard_fd_limit(binary: Path) -> None:
+    """Whether 16 are enough for any counting depends on the number of CPUs."""
+    with serve(["prlimit", "--nofile=16", str(binary)]) as exporter:
+        scrape = exporter.scrape()
+    assert scrape.select(PAGE_FAULTS) or ("software", "fd_limit") in scrape.problems()
+
+
+def test_an_unprivileged_user_gets_counts_or_the_reason(binary: Path) -> None:
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        with serve([*as_nobody, str(shutil.copy(binary, folder))]) as exporter:
+            scrape = exporter.scrape()
+    if paranoid <= 0:
+        assert scrape.select(PAGE_FAULTS)
+    else:
+        reason = "paranoid_3" if paranoid > 2 else "permission_denied"
+        assert ("software", reason) in scrape.problems()
+        assert not scrape.select(PAGE_FAULTS)
+
+
+def fresh_scrape(exporter: Server) -> Scrape:
+    time.sleep(1.1)  # closer scrapes share a snapshot
+    return exporter.scrape()
+
+
+@contextmanager
+def perf_page_faults(output: Path) -> Iterator[dict[Labels, float]]:
+    """Have `perf stat` count during the block. The faults of each core are filled in after it."""
+    stat = ["stat", "-a", "--per-core", "-e", "page-faults", "--json-output", "-o", str(output)]
+    # perf counts from before the shell prints its line until the shell's input is closed.
+    command = [*USERLAND.command("perf"), *stat, "sh", "-c", "echo; cat"]
+    faults: dict[Labels, float] = {}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as perf:
+        assert perf.stdout
+        assert perf.stdout.readline(), "perf did not start"
+        yield faults
+        perf.communicate()
+    faults.update((c.labels, c.value) for c in perf_output.counts(output.read_text(), "core"))
+
+
+def cause_page_faults(cpu: int) -> None:
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cpu})
+    try:
+        with mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE) as page:
+            for _ in range(PLANTED_FAULTS):
+                page[0] = 1
+                page.madvise(mmap.MADV_DONTNEED)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def core_of(cpu: int) -> Labels:
+    """Return the core to which perf assigns a CPU."""
+    stat = ["stat", "-C", str(cpu), "--per-core", "-e", "page-faults", "--json-output"]
+    text = run(*USERLAND.command("perf"), *stat, "--log-fd", "1", "true")
+    (count,) = perf_output.counts(text, "core")
+    return count.labels
