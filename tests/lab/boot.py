@@ -20,8 +20,8 @@ KERNEL_ARGUMENTS = (
     "mitigations=off cryptomgr.notests lpj=4000000 cpu_init_udelay=0 no_timer_check rodata=off "
     "initcall_blacklist=jent_mod_init"
 )
-# The guest's clock counts its instructions, 4 ns each, and jumps over idle time. So a busy host does
-# not disturb a measurement, and `sleep` is nearly free. A faster clock makes busy waits costly.
+# The guest's clock counts its instructions, 4 ns each, and jumps over idle time. So a busy host
+# does not disturb a measurement, and `sleep` is cheap. A faster clock makes busy waits costly.
 VIRTUAL_TIME = ("-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off")
 
 

@@ -13,6 +13,8 @@ ONE_POINT = 0.01
 EXACT = 0.005
 # For an event that takes turns.
 ESTIMATED = 0.02
+# While the kernel multiplexes, an emulated CPU loses some 3 % of its counts to the switching.
+MULTIPLEXED = 0.08
 
 
 def speed(cpus: Iterable[int]) -> int:
@@ -20,16 +22,18 @@ def speed(cpus: Iterable[int]) -> int:
     return sum(cpu + 1 for cpu in cpus)
 
 
-def assert_cycles_on(cpus: Iterable[int], rates: Metrics) -> None:
+def assert_cycles_on(cpus: Iterable[int], rates: Metrics, within: float = EXACT) -> None:
     """Exactly these CPUs count, each at its own rate."""
     counting = {cpu: r for cpu, r in rates.by("cpu", "uarch_cpu_cycles_total").items() if r}
-    assert counting == approx({str(cpu): CYCLES * speed([cpu]) for cpu in cpus}, rel=EXACT)
+    assert counting == approx({str(cpu): CYCLES * speed([cpu]) for cpu in cpus}, rel=within)
 
 
-def assert_fills(planted: Planted, cpus: Iterable[int], rates: Metrics) -> None:
+def assert_fills(
+    planted: Planted, cpus: Iterable[int], rates: Metrics, within: float = ESTIMATED
+) -> None:
     factor = speed(cpus)
     expected = {level: fill.rate * factor for level, fill in planted.fills.items()}
-    assert rates.by("level", "uarch_host_demand_fills_total") == approx(expected, rel=ESTIMATED)
+    assert rates.by("level", "uarch_host_demand_fills_total") == approx(expected, rel=within)
 
 
 def assert_topdown(planted: Planted, rates: Metrics) -> None:

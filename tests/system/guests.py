@@ -64,7 +64,7 @@ def _variables(cpu: Planted) -> dict[str, str]:
     return {
         "PMU": cpu.pmu.parameters(),
         "ALL_EVENTS": cpu.perf_events,
-        "FILL_EVENTS": ",".join(event for fill in cpu.fills.values() for event in fill.perf_events),
+        "FILL_EVENTS": " ".join(event for fill in cpu.fills.values() for event in fill.perf_events),
         "TOPDOWN_METRICS": ",".join(share.perf_metric for share in topdown),
         # IBS cannot sample loads alone.
         "MEM_OPTIONS": "" if cpu.pmu.mode == "amd" else "-t load",

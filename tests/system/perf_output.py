@@ -49,12 +49,10 @@ def counts(text: str, scope: str) -> list[Count]:
         ids = re.fullmatch(form, row[key])
         assert ids, f"perf printed the unknown id {row[key]}"
         cpus = row["aggregate-number"]
-        # The value is scaled to the time enabled; the run time is a sum over CPUs.
-        enabled_ns = row["event-runtime"] / cpus / (row["pcnt-running"] / 100)
+        assert row["pcnt-running"] == 100, f"perf multiplexed {row['event']}"
+        microseconds = row["event-runtime"] / cpus / 1e3
         labels = frozenset(ids.groupdict().items())
-        rows.append(
-            Count(labels, row["event"], cpus, float(row["counter-value"]), enabled_ns / 1e3)
-        )
+        rows.append(Count(labels, row["event"], cpus, float(row["counter-value"]), microseconds))
     assert rows, "perf printed no counts"
     return rows
 

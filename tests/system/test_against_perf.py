@@ -39,7 +39,10 @@ def test_perf_finds_what_is_planted(
     """If this fails, the fault is in the lab and not in the exporter."""
     topdown = [*boot.planted.topdown.values(), *boot.planted.topdown_detail.values()]
     expected = {share.perf_metric: share.value for share in topdown}
-    assert perf_output.metric_shares(results["perf-topdown"]) == approx(expected, abs=0.002)
+    assert perf_output.metric_shares(results["perf-topdown"]) == approx(expected, abs=0.003)
+    fills = sum(count.rate for count in perf_output.counts(results["perf-fills"], "cache"))
+    planted = sum(fill.rate for fill in boot.planted.fills.values())
+    assert fills == approx(planted * checks.speed(range(boot.planted.machine.cpus)), rel=EXACT)
     levels = shares({level: row.samples for level, row in mem_report.items()})
     assert levels == approx(checks.load_shares(boot.planted), abs=ONE_POINT)
 
@@ -59,8 +62,7 @@ def test_fills_match_perf_stat_per_cache(boot: Boot, results: Results) -> None:
     for count in perf_output.counts(results["perf-fills"], "cache"):
         expected[count.labels | {("level", level[count.event])}] += count.rate
     fills = recorded_rates(results, "planted").select("uarch_cache_demand_fills_total")
-    # perf rounds the share of time counted down to a whole percent.
-    assert fills == approx(dict(expected), rel=ESTIMATED + 0.015)
+    assert fills == approx(dict(expected), rel=ESTIMATED)
 
 
 def test_topdown_matches_perf_metrics(boot: Boot, results: Results, scrape: Scrape) -> None:

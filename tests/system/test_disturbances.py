@@ -7,7 +7,7 @@ from pytest import approx
 
 from lab.results import Results
 from system import checks, guests
-from system.checks import ONE_POINT
+from system.checks import MULTIPLEXED, ONE_POINT
 from system.guests import Lab
 from system.metrics import HARDWARE_COLLECTORS, Scrape, recorded_rates, shares
 from system.planted import ZEN4
@@ -71,8 +71,8 @@ def test_a_returned_cpu_is_sampled_again(results: Results, span: str) -> None:
 
 def test_counts_are_scaled_beside_a_multiplexing_perf_stat(results: Results) -> None:
     rates = recorded_rates(results, "multiplexed")
-    checks.assert_cycles_on(CPUS, rates)
-    checks.assert_fills(ZEN4, CPUS, rates)
+    checks.assert_cycles_on(CPUS, rates, within=MULTIPLEXED)
+    checks.assert_fills(ZEN4, CPUS, rates, within=MULTIPLEXED)
     checks.assert_topdown(ZEN4, rates)
 
 

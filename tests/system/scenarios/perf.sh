@@ -7,7 +7,15 @@ perf_stat() { perf stat --log-fd 1 --json-output "$@"; }
 for mode in core cache die socket node; do
   record "perf-per-$mode" perf_stat -a "--per-$mode" -e cycles sleep 1
 done
-record perf-fills perf_stat -a --per-cache -e "$FILL_EVENTS" sleep 2
+
+# Few events at a time: multiplexed, an emulated CPU loses 3 % of its counts to the switching.
+fills() {
+  for events in $(echo "$FILL_EVENTS" | xargs -n 5 | tr ' ' ,); do
+    perf_stat -a --per-cache -e "$events" sleep 1 || return
+  done
+}
+record perf-fills fills
+
 # One group a metric: a merged one would not fit beside a held counter.
 record perf-topdown perf_stat -C0 --metric-no-merge --metric-no-threshold -M "$TOPDOWN_METRICS" sleep 2
 

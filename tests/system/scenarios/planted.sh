@@ -4,7 +4,7 @@ load_pmu "$PMU"
 
 start uarch-exporter --aggregate cpu,core,cache,die,socket,numa,host
 sleep 2
-# Two memory windows, wherever they fall.
-measure planted record programmings programmings sleep 20
-record programmings.seconds echo 20
+# Long against a round of turns, by which an estimate may lag; four memory windows.
+measure planted record programmings programmings sleep 40
+record programmings.seconds echo 40
 stop planted
