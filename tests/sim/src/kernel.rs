@@ -1,0 +1,223 @@
+//! The system calls.
+
+use std::io;
+use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
+
+use uarch_exporter::host::Host;
+use uarch_exporter::model::CpuSet;
+use uarch_exporter::perf::{Errno, Event, Kernel, Target};
+
+use crate::counter::{self, Counter, Unit};
+use crate::group::Group;
+use crate::sim::State;
+use crate::{Quantity, Sim, sampler};
+
+const PAGE: usize = 4096;
+
+/// Closes the event when neither its descriptor nor its ring is left.
+struct OpenEvent {
+    sim: Sim,
+    cpu: u32,
+    id: u64,
+}
+
+pub struct Fd(Arc<OpenEvent>);
+
+pub struct Ring {
+    event: Arc<OpenEvent>,
+    locked_bytes: u64,
+    /// Swapped with the sampler's buffer, so that records are passed on without the lock.
+    drained: Vec<u8>,
+}
+
+impl Drop for OpenEvent {
+    fn drop(&mut self) {
+        self.sim.state().rearrange(self.cpu, |cpu| match cpu.find(self.id) {
+            // The members of a closed leader live on alone.
+            (group, 0) => {
+                let Group { members, follows_thread, is_dead, .. } = cpu.groups.remove(group);
+                let orphans = members.into_iter().skip(1);
+                cpu.groups.extend(orphans.map(|alone| Group::new(alone, follows_thread, is_dead)));
+            }
+            (group, place) => drop(cpu.groups[group].members.remove(place)),
+        });
+    }
+}
+
+impl Drop for Fd {
+    fn drop(&mut self) {
+        self.0.sim.call().shared.usage.open_fds -= 1;
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        let mut state = self.event.sim.call();
+        state.shared.usage.locked_bytes -= self.locked_bytes;
+        if let Some(sampler) = &mut state.cpu(self.event.cpu).counter(self.event.id).sampler {
+            sampler.ring = None;
+        }
+    }
+}
+
+impl Sim {
+    /// Enters the kernel, at a cost.
+    fn call(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        let cost = state.call_cost;
+        state.shared.usage.system_calls += 1;
+        state.cpu_time += cost;
+        state.clock.charge(cost);
+        state
+    }
+}
+
+impl State {
+    fn online(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.cpus).filter(|(_, cpu)| cpu.online).map(|(id, _)| id)
+    }
+
+    fn cpu_of_caller(&self) -> u32 {
+        self.online().next().expect("the last CPU cannot go offline")
+    }
+}
+
+impl Kernel for Sim {
+    type Fd = Fd;
+    type Ring = Ring;
+
+    const SOURCE: &'static str = "simulated";
+
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.state().clock.now())
+    }
+
+    fn cpu_time(&self) -> Duration {
+        Duration::from_nanos(self.state().cpu_time)
+    }
+
+    fn host(&self) -> io::Result<Host> {
+        let state = self.call();
+        Ok(state.machine.host_with(&state.online().collect()))
+    }
+
+    fn online_cpus(&self) -> io::Result<CpuSet> {
+        Ok(self.call().online().collect())
+    }
+
+    fn raise_fd_limit(&self) -> u64 {
+        let mut state = self.call();
+        state.soft_fd_limit = state.hard_fd_limit;
+        state.soft_fd_limit
+    }
+
+    fn spin(&self, iterations: u64) {
+        let mut state = self.state();
+        let cpu = state.cpu_of_caller();
+        state.cpu(cpu).spinning = true;
+        state.clock.wait(iterations);
+        state.cpu_time += iterations;
+        state.cpu(cpu).spinning = false;
+    }
+
+    fn open(&self, event: &Event, on: Target, leader: Option<&Fd>) -> Result<Fd, Errno> {
+        let state = &mut *self.call();
+        counter::check_access(&state.machine.host.access)?;
+        if state.shared.usage.open_fds >= state.soft_fd_limit {
+            return Err(Errno::MFILE);
+        }
+        let (cpu_id, follows_thread) = match on {
+            Target::Cpu(cpu) => (cpu, false),
+            Target::ThisThread => (state.cpu_of_caller(), true),
+        };
+        let cpu = state.cpus.get(cpu_id as usize).ok_or(Errno::INVAL)?;
+        if !cpu.online {
+            return Err(Errno::NODEV);
+        }
+        let group = match leader {
+            None => None,
+            Some(Fd(leader)) if leader.cpu != cpu_id => return Err(Errno::INVAL),
+            Some(Fd(leader)) => match cpu.find(leader.id) {
+                (group, 0) if cpu.groups[group].follows_thread == follows_thread => Some(group),
+                _ => return Err(Errno::INVAL),
+            },
+        };
+        let members = group.map_or(&[][..], |group| &cpu.groups[group].members);
+        let bound_to = (!follows_thread).then_some(cpu_id);
+        let mut counter = Counter::open(&state.machine, event, bound_to, members)?;
+        let planted = cpu.planted.iter().find(|(code, _)| *code == counter.code);
+        if let (Some(&(_, rate)), Unit::Core(_), false) = (planted, counter.unit, follows_thread) {
+            counter.formula = vec![(Quantity::Seconds, rate)];
+        }
+
+        state.last_id += 1;
+        counter.id = state.last_id;
+        state.shared.usage.open_fds += 1;
+        state.rearrange(cpu_id, |cpu| match group {
+            Some(group) => cpu.groups[group].members.push(counter),
+            None => cpu.groups.push(Group::new(counter, follows_thread, false)),
+        });
+        Ok(Fd(Arc::new(OpenEvent { sim: self.clone(), cpu: cpu_id, id: state.last_id })))
+    }
+
+    fn set_enabled(&self, Fd(event): &Fd, enabled: bool) -> Result<(), Errno> {
+        self.call().rearrange(event.cpu, |cpu| cpu.counter(event.id).enabled = enabled);
+        Ok(())
+    }
+
+    fn set_period(&self, Fd(event): &Fd, period: u64) -> Result<(), Errno> {
+        let mut state = self.call();
+        let sampler = state.cpu(event.cpu).counter(event.id).sampler.as_mut();
+        let sampler = sampler.filter(|sampler| sampler.accepts_period(period));
+        sampler.map(|sampler| sampler.set_period(period)).ok_or(Errno::INVAL)
+    }
+
+    fn read(&self, Fd(event): &Fd, words: &mut [u64]) -> Result<usize, Errno> {
+        let mut state = self.call();
+        let cpu = state.cpu(event.cpu);
+        let (group, place) = cpu.find(event.id);
+        let group = &cpu.groups[group];
+        // Going offline dissolves a group.
+        let members = if group.is_dead { &group.members[place..=place] } else { &group.members };
+        let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
+        words[..3].copy_from_slice(&[members.len() as u64, group.time_enabled, group.time_running]);
+        for (word, member) in words[3..].iter_mut().zip(members) {
+            *word = member.value as u64;
+        }
+        Ok(words.len())
+    }
+
+    fn map_ring(&self, Fd(event): &Fd, bytes: usize) -> Result<Ring, Errno> {
+        let mut state = self.call();
+        if !bytes.is_power_of_two() || bytes < PAGE {
+            return Err(Errno::INVAL);
+        }
+        let locked_bytes = (PAGE + bytes) as u64;
+        if state.shared.usage.locked_bytes + locked_bytes > state.memlock_limit {
+            return Err(Errno::PERM);
+        }
+        state.shared.usage.locked_bytes += locked_bytes;
+        if let Some(sampler) = &mut state.cpu(event.cpu).counter(event.id).sampler {
+            sampler.ring = Some(sampler::Ring::new(bytes));
+        }
+        Ok(Ring { event: Arc::clone(event), locked_bytes, drained: Vec::new() })
+    }
+
+    fn drain(&self, ring: &mut Ring, mut each: impl FnMut(&[u8])) {
+        let Ring { event, drained, .. } = ring;
+        drained.clear();
+        let mut state = self.state();
+        let sampler = state.cpu(event.cpu).counter(event.id).sampler.as_mut();
+        if let Some(ring) = sampler.and_then(|sampler| sampler.ring.as_mut()) {
+            std::mem::swap(&mut ring.records, drained);
+        }
+        drop(state);
+        let mut rest = &drained[..];
+        while let [_, _, _, _, _, _, low, high, ..] = *rest {
+            let (record, later) = rest.split_at(u16::from_ne_bytes([low, high]).into());
+            each(record);
+            rest = later;
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A sampling event, and the records that it writes to its ring.
+
+use fastrand::Rng;
+use uarch_exporter::perf::{Sampling, abi};
+
+use crate::clock::{Nanos, TICK};
+use crate::cpu::{Shared, Span};
+use crate::data_src::{Population, Report, Source};
+
+/// The fields that can be asked for, in the order in which a sample holds them.
+pub const FIELDS: [u32; 14] = [
+    abi::PERF_SAMPLE_IDENTIFIER,
+    abi::PERF_SAMPLE_IP,
+    abi::PERF_SAMPLE_TID,
+    abi::PERF_SAMPLE_TIME,
+    abi::PERF_SAMPLE_ADDR,
+    abi::PERF_SAMPLE_ID,
+    abi::PERF_SAMPLE_STREAM_ID,
+    abi::PERF_SAMPLE_CPU,
+    abi::PERF_SAMPLE_PERIOD,
+    abi::PERF_SAMPLE_WEIGHT,
+    abi::PERF_SAMPLE_WEIGHT_STRUCT,
+    abi::PERF_SAMPLE_DATA_SRC,
+    abi::PERF_SAMPLE_PHYS_ADDR,
+    abi::PERF_SAMPLE_CGROUP,
+];
+
+pub struct Sampler {
+    source: Source,
+    fields: Vec<u32>,
+    period: u64,
+    /// The part of the period that has passed.
+    progress: f64,
+    /// `None` until a ring is mapped.
+    pub ring: Option<Ring>,
+}
+
+pub struct Ring {
+    pub records: Vec<u8>,
+    capacity: usize,
+    /// Dropped records that no LOST record has told of yet.
+    untold: u64,
+}
+
+impl Sampler {
+    pub fn new(source: Source, sampling: Sampling) -> Self {
+        let is_wanted = |&field: &u32| sampling.sample_type & u64::from(field) != 0;
+        let fields = FIELDS.into_iter().filter(is_wanted).collect();
+        Self { source, fields, period: sampling.period, progress: 0.0, ring: None }
+    }
+
+    pub fn period(&self) -> u64 {
+        self.period
+    }
+
+    pub fn accepts_period(&self, period: u64) -> bool {
+        period > 0 && (self.source != Source::Ibs || period >= 0x90 && period.is_multiple_of(16))
+    }
+
+    pub fn set_period(&mut self, period: u64) {
+        (self.period, self.progress) = (period, 0.0);
+    }
+
+    /// Takes the samples that `events` more events in `span` call for.
+    pub fn advance(&mut self, id: u64, events: f64, span: &Span, shared: &mut Shared) {
+        let Some(ring) = &mut self.ring else { return };
+        let wanted = events / self.period as f64;
+        let allowed = shared.max_sample_rate * span.seconds();
+        if wanted > allowed {
+            for tick in span.from / TICK..span.to / TICK {
+                for kind in [abi::PERF_RECORD_THROTTLE, abi::PERF_RECORD_UNTHROTTLE] {
+                    ring.push(id, kind, &[(tick + 1) * TICK, id, id], shared);
+                }
+            }
+        }
+        self.progress += wanted.min(allowed);
+        let due = self.progress as u64;
+        self.progress -= due as f64;
+        if due == 0 {
+            return;
+        }
+        let population = Population::new(span.profile, span.rates);
+        let mut words = [0; FIELDS.len()];
+        for index in 0..due {
+            let Some(mut report) = population.draw(self.source, &mut shared.rng) else { continue };
+            if !shared.script.is_empty() {
+                report.data_src =
+                    shared.script[shared.usage.samples as usize % shared.script.len()];
+            }
+            let time = span.from + (span.to - span.from) / due * index;
+            let sample = Sample { id, cpu: span.cpu, time, period: self.period, report };
+            for (word, &field) in words.iter_mut().zip(&self.fields) {
+                *word = sample.field(field, &mut shared.rng);
+            }
+            if ring.push(id, abi::PERF_RECORD_SAMPLE, &words[..self.fields.len()], shared) {
+                shared.usage.samples += 1;
+            }
+        }
+    }
+}
+
+struct Sample {
+    id: u64,
+    cpu: u32,
+    time: Nanos,
+    period: u64,
+    report: Report,
+}
+
+impl Sample {
+    #[inline]
+    fn field(&self, field: u32, rng: &mut Rng) -> u64 {
+        let Report { data_src, latency, instruction_latency } = self.report;
+        match field {
+            abi::PERF_SAMPLE_IDENTIFIER | abi::PERF_SAMPLE_ID | abi::PERF_SAMPLE_STREAM_ID => {
+                self.id
+            }
+            abi::PERF_SAMPLE_TIME => self.time,
+            abi::PERF_SAMPLE_CPU => self.cpu.into(),
+            abi::PERF_SAMPLE_PERIOD => self.period,
+            abi::PERF_SAMPLE_WEIGHT => latency.into(),
+            abi::PERF_SAMPLE_WEIGHT_STRUCT => {
+                u64::from(latency) | u64::from(instruction_latency.min(0xffff)) << 32
+            }
+            abi::PERF_SAMPLE_DATA_SRC => data_src,
+            // The first process, in the root cgroup.
+            abi::PERF_SAMPLE_TID => 1 << 32 | 1,
+            abi::PERF_SAMPLE_CGROUP => 1,
+            _address => rng.u64(..) >> 17,
+        }
+    }
+}
+
+impl Ring {
+    pub fn new(capacity: usize) -> Self {
+        Self { records: Vec::new(), capacity, untold: 0 }
+    }
+
+    /// Whether there was room. A loss is told only with the next record that fits.
+    fn push(&mut self, id: u64, kind: u32, words: &[u64], shared: &mut Shared) -> bool {
+        let lost_record = if self.untold > 0 { 24 } else { 0 };
+        if self.records.len() + lost_record + 8 + 8 * words.len() >= self.capacity {
+            self.untold += 1;
+            return false;
+        }
+        if self.untold > 0 {
+            let lost = std::mem::take(&mut self.untold);
+            self.write(abi::PERF_RECORD_LOST, &[id, lost]);
+            shared.usage.lost += lost;
+        }
+        self.write(kind, words);
+        shared.usage.throttles += u64::from(kind == abi::PERF_RECORD_THROTTLE);
+        true
+    }
+
+    fn write(&mut self, kind: u32, words: &[u64]) {
+        self.records.extend_from_slice(&kind.to_ne_bytes());
+        self.records.extend_from_slice(&0u16.to_ne_bytes());
+        self.records.extend_from_slice(&(8 + 8 * words.len() as u16).to_ne_bytes());
+        for word in words {
+            self.records.extend_from_slice(&word.to_ne_bytes());
+        }
+    }
+}

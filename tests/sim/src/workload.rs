@@ -1,0 +1,80 @@
+//! What a CPU runs as time goes by.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::Profile;
+
+/// A span in which nothing changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Phase {
+    pub length: Duration,
+    /// An index into the workload's profiles.
+    pub profile: usize,
+    /// The share of the time in which the CPU is not halted.
+    pub busy: f64,
+}
+
+/// An endless run of phases, made only as they are needed.
+pub struct Workload {
+    pub(crate) profiles: Vec<Profile>,
+    pub(crate) next_phase: Box<dyn FnMut() -> Phase + Send>,
+}
+
+impl Workload {
+    pub fn new(profiles: Vec<Profile>, next_phase: impl FnMut() -> Phase + Send + 'static) -> Self {
+        Self { profiles, next_phase: Box::new(next_phase) }
+    }
+
+    pub fn steady(profile: Profile) -> Self {
+        Self::new(vec![profile], || Phase { length: Duration::MAX, profile: 0, busy: 1.0 })
+    }
+
+    pub fn idle() -> Self {
+        let halted = Phase { length: Duration::MAX, profile: 0, busy: 0.0 };
+        Self::new(vec![Profile::compute()], move || halted)
+    }
+
+    /// Bursts of about 50 ms, a quarter of the time.
+    pub fn bursty(seed: u64) -> Self {
+        Self::on_and_off(seed, 0.05, 0.15, 0.0)
+    }
+
+    /// Bursts of about 5 ms, a twentieth of the time, over a faint background.
+    pub fn mostly_idle(seed: u64) -> Self {
+        Self::on_and_off(seed, 0.005, 0.095, 0.002)
+    }
+
+    /// Always busy, with a quite different kind of code about every two seconds.
+    pub fn phase_changing(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let profiles = every_profile();
+        let kinds = profiles.len();
+        Self::new(profiles, move || Phase {
+            length: exponential(&mut rng, 2.0),
+            profile: rng.usize(..kinds),
+            busy: 1.0,
+        })
+    }
+
+    fn on_and_off(seed: u64, mean_on: f64, mean_off: f64, background: f64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let profiles = every_profile();
+        let kinds = profiles.len();
+        let mut on = rng.bool();
+        Self::new(profiles, move || {
+            on = !on;
+            let (mean, busy) = if on { (mean_on, 1.0) } else { (mean_off, background) };
+            Phase { length: exponential(&mut rng, mean), profile: rng.usize(..kinds), busy }
+        })
+    }
+}
+
+fn every_profile() -> Vec<Profile> {
+    vec![Profile::compute(), Profile::service(), Profile::streaming(), Profile::contended()]
+}
+
+fn exponential(rng: &mut Rng, mean_seconds: f64) -> Duration {
+    Duration::from_secs_f64(mean_seconds * (1.0 - rng.f64()).ln().abs())
+}
