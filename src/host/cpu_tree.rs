@@ -10,8 +10,6 @@ use crate::model::{CoreType, CpuSet, Paths};
 
 const CPUS: &str = "devices/system/cpu";
 const NODES: &str = "devices/system/node";
-/// `perf stat` looks no further than `index3`.
-const CACHES_PER_CPU: usize = 4;
 const REREADS: usize = 2;
 const HOTPLUG_PAUSE: Duration = Duration::from_millis(20);
 
@@ -108,7 +106,7 @@ fn read_cpu(directory: &Path, id: u32) -> io::Result<Option<(Cpu, CpuSet)>> {
 
 fn read_caches(directory: &Path) -> io::Result<Vec<Cache>> {
     let mut caches = Vec::new();
-    for index in 0..CACHES_PER_CPU {
+    for index in 0..Cpu::MAX_CACHES {
         let cache = directory.join(format!("index{index}"));
         let Some(level) = sysfs::value(&cache.join("level"))? else { break };
         let Some(shared_by) = sysfs::value(&cache.join("shared_cpu_list"))? else { break };

@@ -62,6 +62,9 @@ pub fn core_type_of_pmu(name: &str) -> Option<CoreType> {
 }
 
 impl Cpu {
+    /// `perf stat` looks at no more.
+    pub const MAX_CACHES: usize = 4;
+
     /// The same for SMT siblings, and for no other two CPUs.
     pub fn core_key(&self) -> [i32; 4] {
         [self.socket, self.die, self.cluster, self.core]

@@ -2,6 +2,7 @@
 
 mod data_src;
 mod event;
+pub mod file;
 mod kernel;
 mod record;
 

@@ -1,0 +1,158 @@
+//! perf.data recordings in file and pipe form, plain or compressed, streamed in bounded memory.
+
+mod buffer;
+mod container;
+mod error;
+mod events;
+mod fields;
+mod inflate;
+mod machine;
+mod stream;
+mod tally;
+
+pub use error::{Fault, FileError};
+pub use events::RecordedEvent;
+pub use machine::Machine;
+pub use tally::Tally;
+
+use std::path::Path;
+
+use super::{Sample, abi};
+use buffer::RECORD_HEADER;
+use container::Container;
+use events::Events;
+use fields::Fields;
+use inflate::Inflater;
+use machine::Feature;
+use stream::Stream;
+
+// The record types that perf adds to the kernel's.
+const ATTR: u32 = 64;
+const TRACING_DATA: u32 = 66;
+const AUXTRACE: u32 = 71;
+const FEATURE: u32 = 80;
+const COMPRESSED: u32 = 81;
+const COMPRESSED2: u32 = 83;
+
+/// A recording whose header has been read.
+pub struct Recording {
+    machine: Machine,
+    events: Events,
+    stream: Stream,
+}
+
+impl Recording {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self, FileError> {
+        let Container { mut events, mut sections, mut stream } = Container::open(path)?;
+        // A pipe's header comes as records, among others, before the first sample.
+        loop {
+            let at = stream.position();
+            let Some((kind, record)) = stream.peek()? else {
+                if stream.refill()? { continue } else { break }
+            };
+            let mut body = Fields::at(record, RECORD_HEADER);
+            match kind {
+                ATTR => events.add_from_pipe(body.0).map_err(|fault| fault.at(at))?,
+                FEATURE => {
+                    if let Some(feature) = body.u64().and_then(Feature::from_repr) {
+                        sections.add(feature, at, body.0.to_vec());
+                    }
+                }
+                _ if is_data(kind) => break,
+                _ => {}
+            }
+            stream.skip(payload(kind, record).saturating_add(record.len() as u64))?;
+        }
+        if events.all().is_empty() && stream.peek()?.is_none() {
+            return Err(FileError::Truncated { end: stream.position(), part: "event list" });
+        }
+        let machine = Machine::new(&sections)?;
+        events.interpret(&machine);
+        Ok(Self { machine, events, stream })
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    pub fn events(&self) -> &[RecordedEvent] {
+        self.events.all()
+    }
+
+    /// Reads to the end, and passes each sample in the order stored, which is not that of time.
+    pub fn read(self, mut each: impl FnMut(&RecordedEvent, Sample)) -> Result<Tally, FileError> {
+        let Self { machine, mut events, mut stream } = self;
+        let (mut tally, mut inflater) = (Tally::default(), None);
+        loop {
+            let Some((kind, record)) = stream.peek()? else {
+                if stream.refill()? { continue } else { break }
+            };
+            let payload = payload(kind, record);
+            let outcome = match kind {
+                COMPRESSED | COMPRESSED2 => inflate(&mut inflater, kind, record, |kind, record| {
+                    tally.take(&events, (kind, record), &mut each)
+                }),
+                ATTR => events
+                    .add_from_pipe(&record[RECORD_HEADER..])
+                    .map(|()| events.interpret(&machine)),
+                AUXTRACE => {
+                    tally.trace_bytes = tally.trace_bytes.saturating_add(payload);
+                    Ok(())
+                }
+                _ => tally.take(&events, (kind, record), &mut each),
+            };
+            outcome.map_err(|fault| fault.at(stream.position()))?;
+            stream.skip(payload.saturating_add(record.len() as u64))?;
+        }
+        // Not an error: perf can exit with the end of a large last chunk still in its compressor.
+        if inflater.is_some_and(|inflater| inflater.is_inside_a_record()) {
+            let end = stream.position();
+            log::warn!(
+                "the compressed data ends at byte {end}, inside a record; the rest is missing"
+            );
+        }
+        Ok(tally)
+    }
+}
+
+/// Whether records of this type bear on the result.
+fn is_data(kind: u32) -> bool {
+    use abi::{
+        PERF_RECORD_LOST, PERF_RECORD_LOST_SAMPLES, PERF_RECORD_SAMPLE, PERF_RECORD_THROTTLE,
+    };
+    matches!(
+        kind,
+        PERF_RECORD_SAMPLE | PERF_RECORD_LOST | PERF_RECORD_LOST_SAMPLES | PERF_RECORD_THROTTLE
+    ) || matches!(kind, AUXTRACE | COMPRESSED | COMPRESSED2)
+}
+
+/// The length of the bytes that follow a record without being part of it.
+#[inline]
+fn payload(kind: u32, record: &[u8]) -> u64 {
+    let mut body = Fields::at(record, RECORD_HEADER);
+    match kind {
+        AUXTRACE => body.u64().unwrap_or(0),
+        TRACING_DATA => u64::from(body.u32().unwrap_or(0)).next_multiple_of(8),
+        _ => 0,
+    }
+}
+
+fn inflate(
+    inflater: &mut Option<Inflater>,
+    kind: u32,
+    record: &[u8],
+    each: impl FnMut(u32, &[u8]) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let mut body = Fields::at(record, RECORD_HEADER);
+    // The second form is padded to whole words, and so states its length.
+    let chunk = match kind {
+        COMPRESSED2 => body.u64().and_then(|length| body.bytes(length.try_into().ok()?)),
+        _ => Some(body.0),
+    };
+    let inflater = match inflater {
+        Some(inflater) => inflater,
+        None => inflater.insert(Inflater::new()?),
+    };
+    inflater.feed(chunk.ok_or(Fault::Size("compressed record"))?, each)
+}
