@@ -7,3 +7,11 @@ pub mod model;
 pub mod host;
 
 pub mod perf;
+
+pub mod catalog;
+
+pub mod plan;
+
+pub mod collect;
+
+pub mod measure;

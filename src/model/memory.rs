@@ -52,3 +52,10 @@ pub struct MemorySample {
     pub load_latency: u32,
     pub instruction_latency: u32,
 }
+
+impl MemorySample {
+    /// Whether a threshold on load latency lets this sample through. It never stops a store.
+    pub fn reaches(&self, min_latency: u32) -> bool {
+        self.op == Op::Store || self.load_latency >= min_latency
+    }
+}

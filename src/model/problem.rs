@@ -63,7 +63,9 @@ impl Reason {
             }
             Self::OldKernel => "use Linux 6.1 or later",
             Self::PermissionDenied => "grant CAP_PERFMON, or run as root",
-            Self::Paranoid3 => "set kernel.perf_event_paranoid=2, or grant CAP_SYS_ADMIN",
+            Self::Paranoid3 => {
+                "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid=2 and grant CAP_PERFMON"
+            }
             Self::Seccomp => {
                 "allow perf_event_open in the seccomp profile; container runtimes do so with CAP_PERFMON"
             }
@@ -94,6 +96,13 @@ pub struct Problem {
     pub reason: Reason,
     /// The particulars: the event, the CPU, the errno, the limit.
     pub detail: String,
+}
+
+impl Problem {
+    /// What tells one series of `uarch_collector_problem` from another.
+    pub fn key(&self) -> (Collector, Option<CoreType>, Reason) {
+        (self.collector, self.core_type, self.reason)
+    }
 }
 
 impl fmt::Display for Problem {

@@ -3,11 +3,17 @@
 mod data_src;
 mod event;
 pub mod file;
+mod group;
 mod kernel;
+mod linux;
 mod record;
+mod ring;
+mod sys;
 
 pub use data_src::DataSrc;
 pub use event::{Event, Sampling, Target};
+pub use group::{Delta, Group, Reading};
 pub use kernel::{Errno, Kernel};
+pub use linux::Linux;
 pub use perf_event_open_sys::bindings as abi;
 pub use record::{Malformed, Record, RecordLayout, Sample};

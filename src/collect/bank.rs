@@ -1,0 +1,223 @@
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::counters::Counters;
+use super::pace::Pace;
+use super::planner::Planner;
+use super::post::Post;
+use super::samplers::Samplers;
+use super::{At, Sink};
+use crate::host::{Cpu, Host};
+use crate::model::{Collector, Problem, Reason, Settings};
+use crate::perf::Kernel;
+use crate::plan::{Program, Refusal, Schedule};
+
+/// Planning again takes milliseconds a CPU. This much at a time keeps scrapes quick.
+const REVIEW_SLICE: Duration = Duration::from_millis(20);
+
+/// One program, running on all of its CPUs.
+pub struct Bank<K: Kernel> {
+    index: usize,
+    planner: Planner,
+    /// What each CPU starts with.
+    pub first_schedule: Rc<Schedule>,
+    posts: BTreeMap<u32, Post<K>>,
+    /// Each core's offset in the round.
+    staggers: BTreeMap<[i32; 4], usize>,
+    samplers: Option<Samplers<K>>,
+    sampler_refusal: Option<Refusal>,
+    pace: Pace,
+    /// Turns begun so far, and before the last window that displaced them.
+    position: usize,
+    position_at_window: usize,
+    turn_ends: Option<Duration>,
+}
+
+impl<K: Kernel> Bank<K> {
+    /// Plans with trials on `cpu`, and leaves nothing open.
+    pub fn new(kernel: &K, index: usize, program: Program, cpu: u32, settings: &Settings) -> Self {
+        let planner = Planner::new(kernel, program);
+        let first_schedule = Rc::new(planner.first(kernel, cpu));
+        let (now, sampler) = (kernel.now(), planner.program.sampler.clone());
+        Self {
+            index,
+            planner,
+            first_schedule,
+            posts: BTreeMap::new(),
+            staggers: BTreeMap::new(),
+            samplers: sampler.map(|sampler| Samplers::new(index, sampler, &settings.memory, now)),
+            sampler_refusal: None,
+            pace: Pace::new(settings.overhead_budget, now.as_nanos() as u64),
+            position: 0,
+            position_at_window: 0,
+            turn_ends: None,
+        }
+    }
+
+    pub fn program(&self) -> &Rc<Program> {
+        &self.planner.program
+    }
+
+    /// Gives up the collectors that there are no descriptors for.
+    pub fn refuse(&mut self, kernel: &K, cpu: u32, refused: &BTreeMap<Collector, Refusal>) {
+        self.planner.withhold(&self.first_schedule, refused);
+        self.first_schedule = Rc::new(self.planner.first(kernel, cpu));
+        if let Some(refusal) = refused.get(&Collector::Memory) {
+            self.sampler_refusal = self.samplers.take().map(|_| refusal.clone());
+        }
+    }
+
+    /// Makes `cpus` the measured ones, and opens again those whose events have died.
+    pub fn follow(&mut self, kernel: &K, cpus: &[&Cpu], sink: &mut impl Sink) {
+        let program = &self.planner.program;
+        let wanted: BTreeMap<u32, &Cpu> =
+            cpus.iter().filter(|cpu| program.runs_on(cpu)).map(|&cpu| (cpu.id, cpu)).collect();
+        let is_gone =
+            |id: &u32, post: &mut Post<K>| post.counters.is_dead || !wanted.contains_key(id);
+        for (id, _) in self.posts.extract_if(.., is_gone) {
+            self.samplers.iter_mut().for_each(|samplers| samplers.remove_cpu(id));
+            sink.cpu_left(at(kernel, self.index, id));
+        }
+        for (id, cpu) in wanted {
+            if self.posts.contains_key(&id) {
+                continue;
+            }
+            let (at, cores) = (at(kernel, self.index, id), self.staggers.len());
+            sink.cpu_joined(at, cpu);
+            let counters = Counters::open(kernel, program, &self.first_schedule, at, sink);
+            let stagger = *self.staggers.entry(cpu.core_key()).or_insert(cores);
+            self.posts.insert(id, Post::new(counters, stagger, at.now));
+            self.samplers.iter_mut().for_each(|samplers| samplers.add_cpu(kernel, id));
+        }
+        self.samplers.iter().for_each(|samplers| samplers.tell_who_samples(kernel.now(), sink));
+    }
+
+    pub fn has_dead_cpu(&self) -> bool {
+        self.posts.values().any(|post| post.counters.is_dead)
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.posts.values().any(|post| post.counters.is_in_doubt())
+    }
+
+    /// Brings the sink up to date with all that stays on, and with an open window.
+    pub fn read(&mut self, kernel: &K, sink: &mut impl Sink) {
+        for (&cpu, post) in &mut self.posts {
+            post.counters.read(kernel, at(kernel, self.index, cpu), sink);
+        }
+        if let Some(samplers) = self.samplers.as_mut().filter(|s| s.window.is_open()) {
+            samplers.drain(kernel, kernel.now(), sink);
+        }
+    }
+
+    /// Does what is due, and returns when there is more to do.
+    pub fn step(&mut self, kernel: &K, sink: &mut impl Sink) -> Option<Duration> {
+        let now = kernel.now();
+        let round = self.round();
+        let displaces = round > 0 && self.samplers.as_ref().is_some_and(Samplers::displaces_turns);
+        let is_turn_over = self.turn_ends.is_none_or(|end| now >= end);
+        // A window that displaces turns waits for the end of one, and for a whole round.
+        let may_open =
+            !displaces || (is_turn_over && self.position >= self.position_at_window + round);
+        match self.samplers.as_mut().filter(|samplers| now >= samplers.window.next_step()) {
+            Some(samplers) if samplers.window.is_over(now) => {
+                samplers.close_window(kernel, now, sink)
+            }
+            Some(samplers) if samplers.window.is_open() => samplers.drain(kernel, now, sink),
+            Some(_) if may_open => {
+                if displaces {
+                    self.change_turns(kernel, false, sink);
+                    self.position_at_window = self.position;
+                }
+                self.samplers.iter_mut().for_each(|s| s.open_window(kernel, now, sink));
+            }
+            _ => {}
+        }
+
+        let window = self.samplers.as_ref().map(|samplers| &samplers.window);
+        let is_open = window.is_some_and(|window| window.is_open());
+        let window_step = window.filter(|_| is_open || !displaces).map(|window| window.next_step());
+        if round == 0 || (displaces && is_open) {
+            self.turn_ends = None;
+        } else if is_turn_over {
+            self.change_turns(kernel, true, sink);
+            let length = match self.position <= round {
+                true => self.pace.first_turn(),
+                false => self.pace.turn(self.posts.len()),
+            };
+            self.turn_ends = Some(kernel.now() + length);
+        }
+        self.turn_ends.into_iter().chain(window_step).min()
+    }
+
+    /// The number of turns in the longest round.
+    fn round(&self) -> usize {
+        self.posts.values().map(|post| post.counters.schedule.turns.len()).max().unwrap_or(0)
+    }
+
+    fn change_turns(&mut self, kernel: &K, start_next: bool, sink: &mut impl Sink) {
+        let started = kernel.cpu_time();
+        for (&cpu, post) in &mut self.posts {
+            let at = at(kernel, self.index, cpu);
+            post.counters.end_turn(kernel, at, sink);
+            if start_next {
+                post.counters.start_turn(kernel, at, self.position + post.stagger, sink);
+            }
+        }
+        self.pace.record_change(kernel.cpu_time().saturating_sub(started));
+        self.position += usize::from(start_next);
+    }
+
+    /// Plans again for the CPUs where other users have taken or freed counters. Returns whether
+    /// it got to all of them.
+    ///
+    /// While turns rotate, this waits for the end of one: a turn cut short is a poor sample.
+    pub fn review(&mut self, kernel: &K, sink: &mut impl Sink) -> bool {
+        let now = kernel.now();
+        if self.turn_ends.is_some_and(|end| now < end) {
+            return true;
+        }
+        for (&cpu, post) in self.posts.iter_mut().filter(|(_, post)| post.needs_review(now)) {
+            let at = at(kernel, self.index, cpu);
+            if at.now > now + REVIEW_SLICE {
+                return false;
+            }
+            post.counters.end_turn(kernel, at, sink);
+            post.review(kernel, &self.planner, at, sink);
+        }
+        true
+    }
+
+    /// Adds a problem for each collector and reason, with the first CPU's particulars.
+    pub fn problems(&self, host: &Host, problems: &mut Vec<Problem>) {
+        let program = self.program();
+        problems.extend(program.problems.iter().cloned());
+        let mut add = |collector, (reason, detail): &(Reason, String)| {
+            let key = (collector, program.core_type, *reason);
+            if !problems.iter().any(|problem| problem.key() == key) {
+                problems.push(program.problem(collector, *reason, detail.clone()));
+            }
+        };
+        let mut explained = vec![false; program.events.len()];
+        for (&cpu, post) in &self.posts {
+            let left_out = post.counters.schedule.left_out.iter().map(|(&event, why)| (event, why));
+            let missing = post.counters.missing_events().map(|event| (event, &Refusal::Busy));
+            for (event, refusal) in left_out.chain(missing) {
+                if !std::mem::replace(&mut explained[event], true) {
+                    let why = refusal.explain(&program.events[event].name, cpu, host);
+                    program.users_of(event).for_each(|collector| add(collector, &why));
+                }
+            }
+        }
+        let refused = self.sampler_refusal.iter().map(|refusal| refusal.explain("", 0, host));
+        for why in self.samplers.iter().flat_map(|samplers| samplers.problems(host)).chain(refused)
+        {
+            add(Collector::Memory, &why);
+        }
+    }
+}
+
+fn at<K: Kernel>(kernel: &K, program: usize, cpu: u32) -> At {
+    At { program, cpu, now: kernel.now() }
+}

@@ -1,0 +1,54 @@
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::trial;
+use crate::model::Collector;
+use crate::perf::Kernel;
+use crate::plan::{Program, Refusal, Schedule, schedule};
+
+/// Schedules one program by trials on a CPU on which none of its groups is open.
+pub struct Planner {
+    pub program: Rc<Program>,
+    /// Events that are never opened, whatever a trial would say.
+    withheld: BTreeMap<usize, Refusal>,
+}
+
+impl Planner {
+    pub fn new<K: Kernel>(kernel: &K, program: Program) -> Self {
+        Self { withheld: trial::implausible(kernel, &program), program: Rc::new(program) }
+    }
+
+    /// Withholds the events of `schedule` that only refused collectors use.
+    pub fn withhold(&mut self, schedule: &Schedule, refused: &BTreeMap<Collector, Refusal>) {
+        for event in schedule.events() {
+            let refusals: Option<Vec<_>> =
+                self.program.users_of(event).map(|c| refused.get(&c)).collect();
+            self.withheld.extend(refusals.and_then(|all| Some((event, (*all.first()?).clone()))));
+        }
+    }
+
+    /// A trial cannot tell users who hold counters from those who take turns with us. So the first
+    /// schedule hopes for the second kind, and is replaced if it starves.
+    pub fn first<K: Kernel>(&self, kernel: &K, cpu: u32) -> Schedule {
+        let strict = self.strict(kernel, cpu);
+        if !strict.is_crowded_out() {
+            return strict;
+        }
+        schedule(&self.program, |events| match self.fits(kernel, events, cpu) {
+            Err(Refusal::Busy) => Ok(()),
+            other => other,
+        })
+    }
+
+    /// A schedule that runs beside all other users as they are now.
+    pub fn strict<K: Kernel>(&self, kernel: &K, cpu: u32) -> Schedule {
+        schedule(&self.program, |events| self.fits(kernel, events, cpu))
+    }
+
+    pub fn fits<K: Kernel>(&self, kernel: &K, events: &[usize], cpu: u32) -> Result<(), Refusal> {
+        match events.iter().find_map(|event| self.withheld.get(event)) {
+            Some(refusal) => Err(refusal.clone()),
+            None => trial::fits(kernel, &self.program, events, cpu),
+        }
+    }
+}

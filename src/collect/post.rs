@@ -1,0 +1,68 @@
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::counters::Counters;
+use super::pace::Backoff;
+use super::planner::Planner;
+use super::{At, Sink};
+use crate::perf::Kernel;
+use crate::plan::Schedule;
+
+/// One program on one CPU, kept running as other users take and free counters.
+pub struct Post<K: Kernel> {
+    pub counters: Counters<K>,
+    /// The core's offset in the round.
+    pub stagger: usize,
+    replans: Backoff,
+    upgrades: Backoff,
+}
+
+impl<K: Kernel> Post<K> {
+    pub fn new(counters: Counters<K>, stagger: usize, now: Duration) -> Self {
+        Self { counters, stagger, replans: Backoff::new(now), upgrades: Backoff::new(now) }
+    }
+
+    pub fn needs_review(&self, now: Duration) -> bool {
+        self.is_crowded(now)
+            || (self.counters.schedule.blocked.is_some() && self.upgrades.is_due(now))
+    }
+
+    fn is_crowded(&self, now: Duration) -> bool {
+        (self.counters.is_contended() && self.replans.is_due(now))
+            || (self.counters.is_starving() && self.replans.is_due_if_urgent(now))
+    }
+
+    /// Must be called between turns.
+    pub fn review(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
+        if self.is_crowded(at.now) {
+            self.replans.attempted(at.now);
+        } else {
+            self.upgrades.attempted(at.now);
+            let blocked = self.counters.schedule.blocked.as_deref();
+            if blocked.is_none_or(|blocked| planner.fits(kernel, blocked, at.cpu).is_err()) {
+                return;
+            }
+        }
+        self.replan(kernel, planner, at, sink);
+    }
+
+    fn replan(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
+        self.counters.read(kernel, At { now: kernel.now(), ..at }, sink);
+        if self.counters.is_dead {
+            return;
+        }
+        let (old, is_starving) = (Rc::clone(&self.counters.schedule), self.counters.is_starving());
+        // Trials need the counters that our own groups hold.
+        self.counters = Counters::closed(Rc::clone(&old));
+        let new = planner.strict(kernel, at.cpu);
+        // While the kernel shares the counters out, a part of the time is better than none.
+        let keeps = new == *old || (!is_starving && new.events().count() < old.events().count());
+        let schedule: Rc<Schedule> = if keeps { old } else { Rc::new(new) };
+        if !keeps {
+            log::debug!("CPU {} now has {} turns", at.cpu, schedule.turns.len());
+            self.upgrades = Backoff::new(at.now);
+            self.upgrades.attempted(at.now);
+        }
+        self.counters = Counters::open(kernel, &planner.program, &schedule, at, sink);
+    }
+}

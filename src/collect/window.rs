@@ -1,0 +1,76 @@
+use std::time::Duration;
+
+use crate::model::MemorySettings;
+
+/// A ring holds over 6,000 samples a second at this pace.
+const DRAIN_EVERY: Duration = Duration::from_millis(125);
+/// Samples a second on one CPU: twice what the periods are chosen for.
+const FLOOD: f64 = 4000.0;
+/// IBS takes no period much longer than this many times its first.
+const MAX_WEIGHT: u64 = 32;
+/// Quiet windows before the period is halved again.
+const CALM_WINDOWS: u32 = 6;
+
+/// When memory is sampled, and at which multiple of the first period.
+pub struct Window {
+    settings: MemorySettings,
+    opens: Duration,
+    open: Option<Open>,
+    pub weight: u64,
+    calm_windows: u32,
+}
+
+struct Open {
+    closes: Duration,
+    last_drain: Duration,
+    is_calm: bool,
+}
+
+impl Window {
+    pub fn new(settings: &MemorySettings, now: Duration) -> Self {
+        Self { settings: settings.clone(), opens: now, open: None, weight: 1, calm_windows: 0 }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// The time of the next opening, drain or closing.
+    pub fn next_step(&self) -> Duration {
+        self.open.as_ref().map_or(self.opens, |open| open.closes.min(open.last_drain + DRAIN_EVERY))
+    }
+
+    pub fn is_over(&self, now: Duration) -> bool {
+        self.open.as_ref().is_some_and(|open| now >= open.closes)
+    }
+
+    pub fn opened(&mut self, now: Duration) {
+        let MemorySettings { every, window, .. } = self.settings;
+        self.open = Some(Open { closes: now + window, last_drain: now, is_calm: true });
+        // A late window keeps the rhythm, but those missed in a long stall are not made up for.
+        self.opens = every + if now < self.opens + every / 2 { self.opens } else { now };
+    }
+
+    /// Takes the most records of any CPU since the last drain. Returns whether the weight rose.
+    pub fn drained(&mut self, now: Duration, most_records: u64, overflowed: bool) -> bool {
+        let Some(open) = &mut self.open else { return false };
+        let span = now.saturating_sub(open.last_drain).max(DRAIN_EVERY / 2);
+        let rate = most_records as f64 / span.as_secs_f64();
+        open.last_drain = now;
+        open.is_calm &= rate < FLOOD / 4.0 && !overflowed;
+        let floods = (rate > FLOOD || overflowed) && self.weight < MAX_WEIGHT;
+        self.weight *= if floods { 2 } else { 1 };
+        floods
+    }
+
+    /// Returns whether the weight fell.
+    pub fn closed(&mut self) -> bool {
+        let was_calm = self.open.take().is_some_and(|open| open.is_calm);
+        self.calm_windows = if was_calm && self.weight > 1 { self.calm_windows + 1 } else { 0 };
+        let relaxes = self.calm_windows == CALM_WINDOWS;
+        if relaxes {
+            (self.weight, self.calm_windows) = (self.weight / 2, 0);
+        }
+        relaxes
+    }
+}

@@ -1,0 +1,55 @@
+//! The metrics that tell what is measured, how, and what is not.
+
+use std::sync::Arc;
+
+use crate::catalog::{Family, Latency, Method};
+use crate::host::CpuModel;
+use crate::model::{CoreType, Metric, Point, Problem, Snapshot, Subject, Value};
+
+/// The subject of health that is kept per core type.
+pub fn subject(core_type: Option<CoreType>) -> Arc<Subject> {
+    Subject::new(core_type.map(|core_type| ("core_type", core_type)))
+}
+
+/// The info metrics that never change.
+pub fn identity(cpu: &CpuModel, family: &Family, source: &str) -> Vec<(Metric, Arc<Subject>)> {
+    let microarchitecture = if family.name.is_empty() { "generic" } else { family.name };
+    let cpu = Subject::new([
+        ("vendor", cpu.vendor.name()),
+        ("family", &cpu.family.to_string()),
+        ("model", &cpu.model.to_string()),
+        ("model_name", &cpu.name),
+        ("microarchitecture", microarchitecture),
+        ("source", source),
+    ]);
+    let build = Subject::new([("version", env!("CARGO_PKG_VERSION"))]);
+    vec![(Metric::CpuInfo, cpu), (Metric::BuildInfo, build)]
+}
+
+pub fn sampler(
+    core_type: Option<CoreType>,
+    method: Method,
+    latency: Latency,
+    min_latency: u16,
+) -> Arc<Subject> {
+    let min_latency = min_latency.to_string();
+    let labels = [
+        ("method", method.name()),
+        ("min_latency_cycles", &min_latency),
+        ("latency", latency.name()),
+    ];
+    Subject::new(
+        core_type.map(|core_type| ("core_type", core_type.name())).into_iter().chain(labels),
+    )
+}
+
+pub fn add_info(snapshot: &mut Snapshot, metric: Metric, subject: &Arc<Subject>) {
+    snapshot.add(None, metric, Point::new(subject, &[], Value::Integer(1)));
+}
+
+pub fn add_problem(snapshot: &mut Snapshot, problem: Problem) {
+    let labels = [problem.collector.name(), problem.reason.name()];
+    let point = Point::new(&subject(problem.core_type), &labels, Value::Integer(1));
+    snapshot.add(None, Metric::CollectorProblem, point);
+    snapshot.problems.push(problem);
+}

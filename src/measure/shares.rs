@@ -1,0 +1,86 @@
+use super::sliding::{Fraction, Slice, Sliding};
+use crate::model::Metric;
+use crate::perf::Delta;
+use crate::plan::{Program, Series};
+
+/// One CPU's topdown events over the sliding window, each against the cycles of its own turns.
+///
+/// Events of different turns saw different work. Counts per cycle of the same span can be
+/// compared; estimates scaled by time would be far noisier on a mostly idle CPU.
+pub struct Shares {
+    yardstick: Yardstick,
+    /// For each event of level 1: its column in the window, and the yardstick when its span began.
+    marks: Vec<Option<(usize, Yardstick)>>,
+    window: Sliding<Vec<Fraction>>,
+}
+
+/// Wrapping totals of cycles, and of the time that they were counted in.
+#[derive(Clone, Copy, Default)]
+struct Yardstick {
+    cycles: u64,
+    nanos: u64,
+}
+
+fn level1(program: &Program) -> impl Iterator<Item = &Series> {
+    program.series.iter().filter(|series| series.metric == Metric::TopdownSlots)
+}
+
+impl Shares {
+    pub fn new(program: &Program) -> Self {
+        let mut marks = vec![None; program.events.len()];
+        for (column, event) in Self::columns(program).into_iter().enumerate() {
+            marks[event] = Some((column, Yardstick::default()));
+        }
+        Self { yardstick: Yardstick::default(), marks, window: Sliding::default() }
+    }
+
+    /// The events that level 1 is computed from.
+    pub fn columns(program: &Program) -> Vec<usize> {
+        let is_input = |event: &usize| level1(program).any(|series| series.inputs.contains(event));
+        (0..program.events.len()).filter(is_input).collect()
+    }
+
+    pub fn span_starts(&mut self, event: usize) {
+        if let Some((_, mark)) = &mut self.marks[event] {
+            *mark = self.yardstick;
+        }
+    }
+
+    pub fn count_cycles(&mut self, cycles: u64, delta: Delta) {
+        self.yardstick.cycles = self.yardstick.cycles.wrapping_add(cycles);
+        self.yardstick.nanos = self.yardstick.nanos.wrapping_add(delta.running);
+    }
+
+    pub fn count(&mut self, slice: Slice, event: usize, count: u64, delta: Delta) {
+        let Some((column, mark)) = &mut self.marks[event] else { return };
+        let mark = std::mem::replace(mark, self.yardstick);
+        let nanos = self.yardstick.nanos.wrapping_sub(mark.nanos);
+        if nanos > 0 {
+            // The two spans differ by the calls between their reads, and by any multiplexing.
+            let cycles = self.yardstick.cycles.wrapping_sub(mark.cycles) as f64;
+            let whole = cycles * delta.running as f64 / nanos as f64;
+            self.window.add(slice, *column, Fraction { part: count as f64, whole });
+        }
+    }
+
+    pub fn sum_into(&self, slice: Slice, sums: &mut [Fraction]) {
+        self.window.sum_into(slice, sums);
+    }
+}
+
+/// The level 1 categories with their shares, which add up to 1; `None` without enough data.
+pub fn categories<'a>(
+    program: &'a Program,
+    columns: &[usize],
+    sums: &[Fraction],
+) -> Option<Vec<(&'a Series, f64)>> {
+    let mut per_cycle = vec![0.0; program.events.len()];
+    for (&event, sum) in columns.iter().zip(sums) {
+        per_cycle[event] = sum.value()?;
+    }
+    let slots = level1(program).map(|series| Some((series, series.formula.evaluate(&per_cycle)?)));
+    let mut slots: Vec<_> = slots.collect::<Option<_>>()?;
+    let all: f64 = slots.iter().map(|(_, slots)| slots).sum();
+    slots.iter_mut().for_each(|(_, slots)| *slots /= all);
+    (all > 0.0 && all.is_finite()).then_some(slots)
+}

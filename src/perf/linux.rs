@@ -1,0 +1,91 @@
+use std::hint::black_box;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Errno, Event, Kernel, Target, ring, sys};
+use crate::host::{self, Host};
+use crate::model::{CpuSet, Paths};
+
+/// The running kernel.
+pub struct Linux {
+    paths: Paths,
+}
+
+pub struct LinuxRing {
+    mapping: sys::Mapping,
+    wrapped_record: Vec<u8>,
+}
+
+impl Linux {
+    pub fn new(paths: Paths) -> Self {
+        Self { paths }
+    }
+}
+
+fn time_of(clock: ClockId) -> Duration {
+    clock_gettime(clock).try_into().unwrap_or_default()
+}
+
+impl Kernel for Linux {
+    type Fd = OwnedFd;
+    type Ring = LinuxRing;
+
+    const SOURCE: &'static str = "kernel";
+
+    fn now(&self) -> Duration {
+        time_of(ClockId::Monotonic)
+    }
+
+    fn cpu_time(&self) -> Duration {
+        time_of(ClockId::ThreadCPUTime)
+    }
+
+    fn host(&self) -> io::Result<Host> {
+        Host::read(&self.paths)
+    }
+
+    fn online_cpus(&self) -> io::Result<CpuSet> {
+        host::online_cpus(&self.paths)
+    }
+
+    fn raise_fd_limit(&self) -> u64 {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        // A refusal leaves the old limit, which is then the answer.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+    }
+
+    fn spin(&self, iterations: u64) {
+        (0..iterations).fold(0, |sum: u64, round| black_box(sum.wrapping_add(round)));
+    }
+
+    fn open(&self, event: &Event, on: Target, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
+        sys::open(event, on, leader)
+    }
+
+    fn set_enabled(&self, fd: &OwnedFd, enabled: bool) -> Result<(), Errno> {
+        sys::set_enabled(fd, enabled)
+    }
+
+    fn set_period(&self, fd: &OwnedFd, period: u64) -> Result<(), Errno> {
+        sys::set_period(fd, period)
+    }
+
+    fn read(&self, leader: &OwnedFd, words: &mut [u64]) -> Result<usize, Errno> {
+        Ok(rustix::io::read(leader, bytemuck::cast_slice_mut::<u64, u8>(words))? / size_of::<u64>())
+    }
+
+    fn map_ring(&self, fd: &OwnedFd, bytes: usize) -> Result<LinuxRing, Errno> {
+        let mapping = sys::Mapping::new(fd, bytes)?;
+        Ok(LinuxRing { mapping, wrapped_record: Vec::with_capacity(256) })
+    }
+
+    fn drain(&self, ring: &mut LinuxRing, each: impl FnMut(&[u8])) {
+        let LinuxRing { mapping, wrapped_record } = ring;
+        mapping.consume(|first, second| ring::each_record(first, second, wrapped_record, each));
+    }
+}

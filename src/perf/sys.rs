@@ -1,0 +1,118 @@
+//! The system calls that have no safe wrapper elsewhere. All `unsafe` code of the crate is here.
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{io, slice};
+
+use perf_event_open_sys::{ioctls, perf_event_open};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+
+use super::{Errno, Event, Target, abi};
+
+fn checked(result: i32) -> Result<i32, Errno> {
+    if result < 0 {
+        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO));
+    }
+    Ok(result)
+}
+
+pub fn open(event: &Event, on: Target, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
+    let mut attr = abi::perf_event_attr {
+        // An older kernel accepts a longer attr as long as the tail is zero.
+        size: size_of::<abi::perf_event_attr>() as u32,
+        type_: event.kind,
+        config: event.config[0],
+        config3: event.config[3],
+        read_format: Event::READ_FORMAT,
+        ..Default::default()
+    };
+    attr.__bindgen_anon_3.config1 = event.config[1];
+    attr.__bindgen_anon_4.config2 = event.config[2];
+    attr.set_disabled(leader.is_none().into());
+    if let Some(sampling) = event.sampling {
+        attr.__bindgen_anon_1.sample_period = sampling.period;
+        attr.sample_type = sampling.sample_type;
+        attr.set_precise_ip(sampling.precise_ip.into());
+    }
+    let (pid, cpu) = match on {
+        Target::Cpu(cpu) => (-1, cpu as i32),
+        Target::ThisThread => (0, -1),
+    };
+    let leader = leader.map_or(-1, AsRawFd::as_raw_fd);
+    let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: `attr` is valid for its stated size. Its config words would be pointers only for
+    // probe PMUs, which the kernel reads with checks and never writes through.
+    let fd = checked(unsafe { perf_event_open(&mut attr, pid, cpu, leader, flags) })?;
+    // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+pub fn set_enabled(fd: &OwnedFd, enabled: bool) -> Result<(), Errno> {
+    let request = if enabled { ioctls::ENABLE } else { ioctls::DISABLE };
+    // SAFETY: both requests take flags by value and touch no memory.
+    checked(unsafe { request(fd.as_raw_fd(), 0) }).map(drop)
+}
+
+pub fn set_period(fd: &OwnedFd, period: u64) -> Result<(), Errno> {
+    // The wrapper takes a number, but the kernel wants the period's address.
+    let address = ptr::from_ref(&period).expose_provenance() as u64;
+    // SAFETY: the kernel reads eight bytes at `address`, and `period` outlives the call.
+    checked(unsafe { ioctls::PERIOD(fd.as_raw_fd(), address) }).map(drop)
+}
+
+/// A mapped sample ring: one control page, then the data.
+pub struct Mapping {
+    control: NonNull<abi::perf_event_mmap_page>,
+    page: usize,
+    data_len: usize,
+}
+
+impl Mapping {
+    pub fn new(fd: &OwnedFd, bytes: usize) -> Result<Self, Errno> {
+        let page = rustix::param::page_size();
+        let data_len = bytes.next_power_of_two().max(page);
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks the address, so no existing memory is replaced.
+        let start =
+            unsafe { mmap(ptr::null_mut(), page + data_len, access, MapFlags::SHARED, fd, 0) }?;
+        Ok(Self { control: NonNull::new(start.cast()).ok_or(Errno::NOMEM)?, page, data_len })
+    }
+
+    /// Passes the unread bytes, in two parts where they wrap around, and then frees their room.
+    pub fn consume(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        let control = self.control.as_ptr();
+        // SAFETY: both fields are aligned and stay mapped while `self` lives. They are used only
+        // atomically, here and by the kernel.
+        let (head, tail) = unsafe {
+            (
+                AtomicU64::from_ptr(&raw mut (*control).data_head),
+                AtomicU64::from_ptr(&raw mut (*control).data_tail),
+            )
+        };
+        // Acquire pairs with the kernel's barrier between writing records and moving the head.
+        let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
+        let unread = (to.wrapping_sub(from) as usize).min(self.data_len);
+        let start = from as usize % self.data_len;
+        let before_wrap = unread.min(self.data_len - start);
+        // SAFETY: both parts lie within the data pages. The mapping is writable, so the kernel
+        // leaves the bytes between tail and head alone until the tail moves, after the borrow.
+        let (first, second) = unsafe {
+            let data = control.cast::<u8>().add(self.page);
+            (
+                slice::from_raw_parts(data.add(start), before_wrap),
+                slice::from_raw_parts(data, unread - before_wrap),
+            )
+        };
+        read(first, second);
+        tail.store(to, Ordering::Release);
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping made by `new`, and no borrow of it outlives `consume`.
+        let _ = unsafe { munmap(self.control.as_ptr().cast(), self.page + self.data_len) };
+    }
+}

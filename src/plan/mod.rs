@@ -1,0 +1,13 @@
+//! Decides what to open, and why the rest is left out. Nothing here touches the kernel.
+
+mod fds;
+mod program;
+mod refusal;
+mod sampler;
+mod schedule;
+
+pub use fds::{FdUse, ration_fds};
+pub use program::{Counted, Program, Series, programs};
+pub use refusal::Refusal;
+pub use sampler::{SampledGroup, Sampler};
+pub use schedule::{Schedule, schedule};
