@@ -29,14 +29,14 @@ pub fn identity(cpu: &CpuModel, family: &Family, source: &str) -> Vec<(Metric, A
 pub fn sampler(
     core_type: Option<CoreType>,
     method: Method,
-    latency: Latency,
+    latency: Option<Latency>,
     min_latency: u16,
 ) -> Arc<Subject> {
     let min_latency = min_latency.to_string();
     let labels = [
         ("method", method.name()),
         ("min_latency_cycles", &min_latency),
-        ("latency", latency.name()),
+        ("latency", latency.map_or("unknown", Latency::name)),
     ];
     Subject::new(
         core_type.map(|core_type| ("core_type", core_type.name())).into_iter().chain(labels),

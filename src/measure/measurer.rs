@@ -131,7 +131,7 @@ impl Meter {
             let info = health::sampler(
                 program.core_type,
                 sampler.method,
-                sampler.latency,
+                Some(sampler.latency),
                 sampler.min_latency,
             );
             health::add_info(snapshot, Metric::SamplerInfo, &info);

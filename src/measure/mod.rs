@@ -1,5 +1,5 @@
 //! Turns deltas and samples into totals, histograms and windows per scope, and those into a
-//! snapshot. Only `Pipeline` is in touch with the collector; the rest is pure.
+//! snapshot. Only `Pipeline` and `replay` do I/O; the rest is pure.
 
 mod counts;
 mod estimate;
@@ -7,8 +7,10 @@ mod health;
 mod measurer;
 mod memory;
 mod pipeline;
+mod replay;
 mod shares;
 mod sliding;
 mod units;
 
 pub use pipeline::Pipeline;
+pub use replay::{ReplayError, replay};
