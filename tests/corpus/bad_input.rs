@@ -46,7 +46,7 @@ fn a_pipe_cut_inside_a_record_says_where_it_ends() {
     let bytes = small().pipe();
     let first_sample = bytes.len() - 4 * SAMPLE_SIZE;
     let inside_samples =
-        (first_sample..bytes.len()).filter(|end| (end - first_sample) % SAMPLE_SIZE > 0);
+        (first_sample..bytes.len()).filter(|end| !(end - first_sample).is_multiple_of(SAMPLE_SIZE));
     for end in (1..90).chain(inside_samples) {
         assert_refused(replay(&bytes[..end]), &format!("truncated: it ends at byte {end},"));
     }

@@ -22,8 +22,9 @@ fn corpus(name: &str) -> Option<PathBuf> {
     }
     assert!(env::var_os("CI").is_none(), "CI needs {}", path.display());
     let test = thread::current().name().unwrap_or_default().to_owned();
+    let notice = format!("SKIPPED {test}: there is no {}\n", path.display());
     // Unlike `eprintln!`, this is not captured.
-    writeln!(io::stderr(), "SKIPPED {test}: there is no {}", path.display()).unwrap();
+    io::stderr().write_all(notice.as_bytes()).unwrap();
     None
 }
 
