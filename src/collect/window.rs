@@ -7,7 +7,7 @@ const DRAIN_EVERY: Duration = Duration::from_millis(125);
 /// Samples a second on one CPU: twice what the periods are chosen for.
 const FLOOD: f64 = 4000.0;
 /// IBS takes no period much longer than this many times its first.
-const MAX_WEIGHT: u64 = 32;
+const MAX_WEIGHT: u64 = 16;
 /// Quiet windows before the period is halved again.
 const CALM_WINDOWS: u32 = 6;
 

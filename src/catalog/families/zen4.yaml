@@ -65,4 +65,4 @@ sampler:
   split_weight: true
   events:
     # Counts ops, not cycles, so that every op is equally likely. A multiple of 16, as IBS demands.
-    - { terms: cnt_ctl=1, period: 4000016 }
+    - { terms: cnt_ctl=1, period: 5600016 }
