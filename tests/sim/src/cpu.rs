@@ -1,6 +1,7 @@
 //! One CPU: its workload, its groups, and the passing of time.
 
 use fastrand::Rng;
+use uarch_exporter::model::Detail;
 
 use crate::clock::{Nanos, nanos};
 use crate::counter::{Counter, Unit};
@@ -134,7 +135,9 @@ impl Cpu {
                 match (group.follows_thread, self.spinning) {
                     (false, _) => group.advance(&span, busy, shared),
                     (true, false) => group.advance(&span, 0.0, shared),
-                    (true, true) => group.advance(&Span { rates: &spin(), ..span }, 1.0, shared),
+                    (true, true) => {
+                        group.advance(&Span { rates: &spin(self.design), ..span }, 1.0, shared)
+                    }
                 }
             }
             self.settled = to;
@@ -190,10 +193,12 @@ impl Cpu {
 }
 
 /// The rates of a loop that takes a nanosecond a round.
-fn spin() -> Totals {
+fn spin(design: Design) -> Totals {
     let mut rates = Totals::default();
     rates[Quantity::Cycles] = 3e9;
     rates[Quantity::Instructions] = 4e9;
     rates[Quantity::Branches] = 1e9;
+    rates[Quantity::Slots(Detail::LightOperations)] = 4e9;
+    rates[Quantity::Slots(Detail::CoreBound)] = 3e9 * design.width() - 4e9;
     rates
 }

@@ -56,6 +56,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub fn all() -> Vec<Self> {
+        vec![Self::compute(), Self::service(), Self::streaming(), Self::contended()]
+    }
+
     /// Tight numeric loops that live in L1 and L2.
     pub fn compute() -> Self {
         Self {

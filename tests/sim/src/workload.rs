@@ -36,20 +36,20 @@ impl Workload {
         Self::new(vec![Profile::compute()], move || halted)
     }
 
-    /// Bursts of about 50 ms, a quarter of the time.
-    pub fn bursty(seed: u64) -> Self {
-        Self::on_and_off(seed, 0.05, 0.15, 0.0)
+    /// Busy a quarter of the time, in bursts of mean length `burst`, each of any profile.
+    pub fn bursty(seed: u64, burst: Duration) -> Self {
+        Self::on_and_off(seed, Profile::all(), burst, 3.0, 0.0)
     }
 
-    /// Bursts of about 5 ms, a twentieth of the time, over a faint background.
-    pub fn mostly_idle(seed: u64) -> Self {
-        Self::on_and_off(seed, 0.005, 0.095, 0.002)
+    /// Busy a twentieth of the time, over a faint background. Each burst is of one of `profiles`.
+    pub fn mostly_idle(seed: u64, burst: Duration, profiles: Vec<Profile>) -> Self {
+        Self::on_and_off(seed, profiles, burst, 19.0, 0.002)
     }
 
     /// Always busy, with a quite different kind of code about every two seconds.
     pub fn phase_changing(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let profiles = every_profile();
+        let profiles = Profile::all();
         let kinds = profiles.len();
         Self::new(profiles, move || Phase {
             length: exponential(&mut rng, 2.0),
@@ -58,9 +58,15 @@ impl Workload {
         })
     }
 
-    fn on_and_off(seed: u64, mean_on: f64, mean_off: f64, background: f64) -> Self {
+    fn on_and_off(
+        seed: u64,
+        profiles: Vec<Profile>,
+        burst: Duration,
+        pause_in_bursts: f64,
+        background: f64,
+    ) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let profiles = every_profile();
+        let (mean_on, mean_off) = (burst.as_secs_f64(), burst.as_secs_f64() * pause_in_bursts);
         let kinds = profiles.len();
         let mut on = rng.bool();
         Self::new(profiles, move || {
@@ -69,10 +75,6 @@ impl Workload {
             Phase { length: exponential(&mut rng, mean), profile: rng.usize(..kinds), busy }
         })
     }
-}
-
-fn every_profile() -> Vec<Profile> {
-    vec![Profile::compute(), Profile::service(), Profile::streaming(), Profile::contended()]
 }
 
 fn exponential(rng: &mut Rng, mean_seconds: f64) -> Duration {

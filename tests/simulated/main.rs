@@ -1,0 +1,12 @@
+//! The whole pipeline on the simulated kernel.
+
+mod accuracy;
+mod contention;
+mod cost;
+mod cpus;
+mod demo;
+mod properties;
+mod published;
+mod refusals;
+mod rig;
+mod windows;
