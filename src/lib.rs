@@ -15,3 +15,7 @@ pub mod plan;
 pub mod collect;
 
 pub mod measure;
+
+pub mod export;
+
+pub mod cli;

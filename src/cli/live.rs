@@ -1,0 +1,115 @@
+//! Measuring this host: serving until a signal comes, or once for a while.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::flags::Flags;
+use super::{RunError, output};
+use crate::collect::StartError;
+use crate::export::{self, Feed, ListenAddress, Source, Started, Unavailable};
+use crate::host::Process;
+use crate::measure::Pipeline;
+use crate::model::{Settings, Snapshot};
+use crate::perf::Kernel;
+
+struct Live<K: Kernel> {
+    pipeline: Pipeline<K>,
+    process: Process,
+}
+
+impl<K: Kernel> Source for Live<K> {
+    fn step(&mut self) -> Duration {
+        self.pipeline.step()
+    }
+
+    fn snapshot(&mut self) -> Snapshot {
+        let mut snapshot = self.pipeline.snapshot();
+        self.process.report(&mut snapshot);
+        snapshot
+    }
+}
+
+pub fn run<K: Kernel>(
+    flags: &Flags,
+    settings: Settings,
+    make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
+) -> Result<(), RunError> {
+    let collect = || {
+        Feed::spawn(move || {
+            let process = Process::new();
+            Ok(Live { pipeline: Pipeline::start(make_kernel(&settings), &settings)?, process })
+        })
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(RunError::Runtime)?.block_on(async {
+        let stop = Stop::listen().map_err(RunError::Runtime)?;
+        match flags.once {
+            Some(duration) => once(duration, collect, stop).await,
+            None => serve(&flags.listen_addresses, collect, stop).await,
+        }
+    })
+}
+
+type Collecting = io::Result<(Feed, Started<StartError>)>;
+
+async fn serve(
+    addresses: &[ListenAddress],
+    collect: impl FnOnce() -> Collecting,
+    mut stop: Stop,
+) -> Result<(), RunError> {
+    // Bound first: the collector may take nearly every descriptor there is.
+    let listeners = addresses.iter().map(ListenAddress::bind).collect::<Result<Vec<_>, _>>()?;
+    let bound: Vec<_> = listeners.iter().flat_map(|listener| listener.local_addr()).collect();
+    let (feed, started) = collect().map_err(RunError::Runtime)?;
+    export::serve(listeners, Arc::new(feed));
+    tokio::select! {
+        outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
+        _ = stop.requested() => return Ok(()),
+    }
+    for address in bound {
+        log::info!("listening on http://{address}/metrics");
+    }
+    let signal = stop.requested().await;
+    log::info!("stopping on {signal}");
+    Ok(())
+}
+
+/// A signal cuts the time short, and what was measured until then is printed.
+async fn once(
+    duration: Duration,
+    collect: impl FnOnce() -> Collecting,
+    mut stop: Stop,
+) -> Result<(), RunError> {
+    let (feed, started) = collect().map_err(RunError::Runtime)?;
+    tokio::select! {
+        outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
+        _ = stop.requested() => return Ok(()),
+    }
+    log::debug!("measuring for {}", humantime::format_duration(duration));
+    _ = tokio::time::timeout(duration, stop.requested()).await;
+    output::print(&feed.snapshot().await?)
+}
+
+struct Stop {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Stop {
+    fn listen() -> io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn requested(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.terminate.recv() => "SIGTERM",
+            _ = self.interrupt.recv() => "SIGINT",
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Flags, the config file and the commands.
+
+mod collector_flags;
+mod config_file;
+mod flags;
+mod live;
+mod logging;
+mod output;
+mod parse;
+mod values;
+
+use std::process::ExitCode;
+
+use flags::{Command, Flags};
+use parse::UsageError;
+
+use crate::model::Settings;
+use crate::perf::Kernel;
+use crate::{collect, export, measure};
+
+/// Why a command that was well written could not do its work.
+#[derive(Debug, thiserror::Error)]
+enum RunError {
+    #[error("cannot start the exporter's threads: {0}; raise the limits on files and processes")]
+    Runtime(std::io::Error),
+    #[error(transparent)]
+    Bind(#[from] export::BindError),
+    #[error(transparent)]
+    Start(#[from] collect::StartError),
+    #[error(transparent)]
+    Collector(#[from] export::Unavailable),
+    #[error(transparent)]
+    Replay(#[from] measure::ReplayError),
+    #[error("cannot write to standard output: {0}")]
+    Output(std::io::Error),
+}
+
+/// The whole program. `make_kernel` is called on the collector thread, if the command measures.
+pub fn main_with<K: Kernel>(make_kernel: impl FnOnce(&Settings) -> K + Send + 'static) -> ExitCode {
+    const BAD_USAGE: u8 = 2;
+    let outcome = match parse::parse(&std::env::args_os().collect::<Vec<_>>()) {
+        Ok((flags, settings)) => run(&flags, settings, make_kernel),
+        Err(UsageError::Flag(help)) if !help.use_stderr() => output::quiet_if_closed(help.print()),
+        Err(error) => {
+            logging::fatal(&error);
+            return ExitCode::from(BAD_USAGE);
+        }
+    };
+    outcome.inspect_err(logging::fatal).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run<K: Kernel>(
+    flags: &Flags,
+    settings: Settings,
+    make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
+) -> Result<(), RunError> {
+    logging::start(flags.log_level, flags.log_format);
+    if let Some((scope, _)) = settings.widened.iter().find(|(s, _)| !settings.scopes.contains(s)) {
+        log::warn!("--measure has no effect on the scope {scope}; add that to --aggregate");
+    }
+    match &flags.command {
+        None => live::run(flags, settings, make_kernel),
+        Some(Command::Replay { file }) => output::print(&measure::replay(file, &settings)?.into()),
+    }
+}

@@ -1,0 +1,148 @@
+//! A snapshot in the Prometheus exposition formats.
+
+use std::fmt;
+use std::sync::Arc;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{
+    DescriptorEncoder, EncodeLabel, EncodeLabelSet, LabelSetEncoder, MetricEncoder, NoLabelSet,
+    prometheus_text, text,
+};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use crate::model::{Histogram, Kind, Metric, Point, Snapshot, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    Text,
+    OpenMetrics,
+}
+
+impl Format {
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Self::Text => "text/plain; version=0.0.4; charset=utf-8",
+            Self::OpenMetrics => "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        }
+    }
+
+    /// Fails only if `out` does.
+    pub fn write(self, snapshot: &Arc<Snapshot>, out: &mut impl fmt::Write) -> fmt::Result {
+        let mut registry = Registry::default();
+        registry.register_collector(Box::new(Families(Arc::clone(snapshot))));
+        match self {
+            Self::Text => prometheus_text::encode(out, &registry),
+            Self::OpenMetrics => text::encode(out, &registry),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Families(Arc<Snapshot>);
+
+impl Collector for Families {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        for family in &self.0.families {
+            let (name, definition) = (family.name(), family.metric.definition());
+            let (name, metric_type) = match definition.kind {
+                // The library appends the suffix where the format wants it.
+                Kind::Counter => (name.trim_end_matches("_total"), MetricType::Counter),
+                Kind::Gauge => (name.as_str(), MetricType::Gauge),
+                Kind::Histogram => (name.as_str(), MetricType::Histogram),
+            };
+            let mut encoder = encoder.encode_descriptor(name, definition.help, None, metric_type)?;
+            for point in &family.points {
+                let labels = Labels(family.metric, point);
+                encode_value(encoder.encode_family(&labels)?, definition.kind, &point.value)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn encode_value(mut encoder: MetricEncoder, kind: Kind, value: &Value) -> fmt::Result {
+    match (value, kind) {
+        (Value::Integer(n), Kind::Counter) => encoder.encode_counter::<NoLabelSet, _, u64>(n, None),
+        (Value::Float(x), Kind::Counter) => encoder.encode_counter::<NoLabelSet, _, u64>(x, None),
+        (Value::Integer(n), _) => encoder.encode_gauge(n),
+        (Value::Float(x), _) => encoder.encode_gauge(x),
+        (Value::Histogram(histogram), _) => {
+            let mut edges = Histogram::CLASSIC_EDGES.into_iter().map(f64::from);
+            let buckets = histogram
+                .classic_buckets()
+                .map(|count| (edges.next().unwrap_or(f64::INFINITY), count));
+            let (sum, count) = (histogram.sum() as f64, histogram.count());
+            encoder.encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
+        }
+    }
+}
+
+struct Labels<'a>(Metric, &'a Point);
+
+impl EncodeLabelSet for Labels<'_> {
+    fn encode(&self, encoder: &mut LabelSetEncoder) -> fmt::Result {
+        self.1.labels(self.0).try_for_each(|label| label.encode(encoder.encode_label()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Scope, Subject};
+
+    fn written(format: Format, scope: Option<Scope>, metric: Metric, point: Point) -> String {
+        let mut snapshot = Snapshot::default();
+        snapshot.add(scope, metric, point);
+        let mut out = String::new();
+        format.write(&Arc::new(snapshot), &mut out).unwrap();
+        out
+    }
+
+    #[test]
+    fn a_counter_is_exact_and_named_as_each_format_wants() {
+        let point = Point::new(&Subject::new([("cpu", 3)]), &[], Value::Integer(u64::MAX));
+        assert_eq!(
+            written(Format::Text, Some(Scope::Cpu), Metric::Branches, point.clone()),
+            "# HELP uarch_cpu_branches_total Branches retired.\n\
+             # TYPE uarch_cpu_branches_total counter\n\
+             uarch_cpu_branches_total{cpu=\"3\"} 18446744073709551615\n"
+        );
+        assert_eq!(
+            written(Format::OpenMetrics, Some(Scope::Cpu), Metric::Branches, point),
+            "# HELP uarch_cpu_branches Branches retired.\n\
+             # TYPE uarch_cpu_branches counter\n\
+             uarch_cpu_branches_total{cpu=\"3\"} 18446744073709551615\n\
+             # EOF\n"
+        );
+    }
+
+    #[test]
+    fn histogram_buckets_are_cumulative() {
+        let mut histogram = Histogram::default();
+        histogram.record(64, 2);
+        histogram.record(5000, 1);
+        let point = Point::new(&Arc::default(), &["l3"], Value::Histogram(histogram.into()));
+        let text = written(Format::Text, Some(Scope::Host), Metric::LoadLatency, point);
+        for line in [
+            r#"_sum{level="l3"} 5128.0"#,
+            r#"_count{level="l3"} 3"#,
+            r#"_bucket{le="16.0",level="l3"} 0"#,
+            r#"_bucket{le="64.0",level="l3"} 2"#,
+            r#"_bucket{le="4096.0",level="l3"} 2"#,
+            r#"_bucket{le="+Inf",level="l3"} 3"#,
+        ] {
+            assert!(text.contains(&format!("uarch_host_load_latency_cycles{line}\n")), "{text}");
+        }
+    }
+
+    #[test]
+    fn outside_text_cannot_leave_its_label() {
+        let subject = Subject::new([("model_name", "a\"} 1\nb\\")]);
+        for format in [Format::Text, Format::OpenMetrics] {
+            let point = Point::new(&subject, &[], Value::Integer(1));
+            let text = written(format, None, Metric::CpuInfo, point);
+            assert_eq!(text.lines().nth(2), Some(r#"uarch_cpu_info{model_name="a\"} 1\nb\\"} 1"#));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What the server answers to each request.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, VARY};
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, Method, StatusCode};
+
+use super::{Bodies, Coding, Feed, Unavailable, negotiate};
+
+pub type Response = hyper::Response<Full<Bytes>>;
+
+const LANDING_PAGE: &str = concat!(
+    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n",
+    "<meta name=\"color-scheme\" content=\"light dark\">\n<title>uarch-exporter</title>\n",
+    "<h1>uarch-exporter ",
+    env!("CARGO_PKG_VERSION"),
+    "</h1>\n<p>",
+    env!("CARGO_PKG_DESCRIPTION"),
+    "</p>\n<ul>\n<li><a href=\"metrics\">Metrics</a>\n<li><a href=\"-/healthy\">Health</a>\n",
+    "<li><a href=\"-/ready\">Readiness</a>\n</ul>\n</html>\n",
+);
+
+enum Route {
+    Landing,
+    Metrics,
+    Healthy,
+    Ready,
+}
+
+pub struct Routes {
+    feed: Arc<Feed>,
+    bodies: Mutex<Bodies>,
+}
+
+impl Routes {
+    pub fn new(feed: Arc<Feed>) -> Self {
+        Self { feed, bodies: Mutex::default() }
+    }
+
+    /// HEAD is answered like GET; hyper leaves out the body.
+    pub async fn answer(&self, request: &Parts) -> Response {
+        let route = match request.uri.path() {
+            "/" => Route::Landing,
+            "/metrics" => Route::Metrics,
+            "/-/healthy" => Route::Healthy,
+            "/-/ready" => Route::Ready,
+            _ => return plain(StatusCode::NOT_FOUND, "not found; the metrics are at /metrics"),
+        };
+        if !matches!(request.method, Method::GET | Method::HEAD) {
+            let response = plain(StatusCode::METHOD_NOT_ALLOWED, "use GET or HEAD");
+            return with(response, ALLOW, "GET, HEAD");
+        }
+        let outcome = match route {
+            Route::Landing => Ok(typed("text/html; charset=utf-8", LANDING_PAGE.into())),
+            Route::Metrics => self.metrics(&request.headers).await,
+            Route::Healthy => match self.feed.status() {
+                Ok(()) | Err(Unavailable::Starting) => Ok(plain(StatusCode::OK, "healthy")),
+                Err(cause) => Err(cause),
+            },
+            Route::Ready => self.feed.status().map(|()| plain(StatusCode::OK, "ready")),
+        };
+        outcome.unwrap_or_else(|cause| plain(StatusCode::SERVICE_UNAVAILABLE, cause))
+    }
+
+    async fn metrics(&self, headers: &HeaderMap) -> Result<Response, Unavailable> {
+        let (format, coding) = (negotiate::format(headers), negotiate::coding(headers));
+        let snapshot = self.feed.snapshot().await?;
+        let mut bodies = self.bodies.lock().unwrap_or_else(PoisonError::into_inner);
+        let Ok(body) = bodies.get(&snapshot, format, coding) else {
+            return Ok(plain(StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics"));
+        };
+        let response = with(typed(format.content_type(), body), VARY, "Accept, Accept-Encoding");
+        Ok(match coding {
+            Coding::Identity => response,
+            Coding::Gzip => with(response, CONTENT_ENCODING, "gzip"),
+        })
+    }
+}
+
+fn plain(status: StatusCode, message: impl Display) -> Response {
+    let mut response = typed("text/plain; charset=utf-8", format!("{message}\n").into());
+    *response.status_mut() = status;
+    response
+}
+
+fn typed(content_type: &'static str, body: Bytes) -> Response {
+    with(Response::new(Full::new(body)), CONTENT_TYPE, content_type)
+}
+
+fn with(mut response: Response, header: HeaderName, value: &'static str) -> Response {
+    response.headers_mut().insert(header, HeaderValue::from_static(value));
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::export::Source;
+    use crate::model::Snapshot;
+
+    impl Source for () {
+        fn step(&mut self) -> Duration {
+            Duration::MAX
+        }
+
+        fn snapshot(&mut self) -> Snapshot {
+            Snapshot::default()
+        }
+    }
+
+    #[tokio::test]
+    async fn a_starting_collector_is_healthy_but_not_ready_and_a_stopped_one_is_neither() {
+        let (stop, stopped) = mpsc::channel::<()>();
+        let (feed, _) = Feed::spawn(move || stopped.recv()).unwrap();
+        let routes = Routes::new(feed.into());
+        let status = async |path| {
+            let (request, ()) = hyper::Request::get(path).body(()).unwrap().into_parts();
+            routes.answer(&request).await.status().as_u16()
+        };
+        assert_eq!([status("/-/healthy").await, status("/-/ready").await], [200, 503]);
+        drop(stop);
+        while routes.feed.status() == Err(Unavailable::Starting) {
+            std::thread::yield_now();
+        }
+        for path in ["/-/healthy", "/-/ready", "/metrics"] {
+            assert_eq!(status(path).await, 503, "{path}");
+        }
+    }
+}
