@@ -167,7 +167,8 @@ fn check(name: &str, arg: &Arg, text: &str) -> Result<(), ConfigError> {
         .ignore_case(arg.is_ignore_case_set());
     let args = ["", &format!("--value={text}")];
     let Err(error) = Command::new("").arg(alone).try_get_matches_from(args) else { return Ok(()) };
-    let choices: Vec<_> = arg.get_possible_values().into_iter().filter(|v| !v.is_hide_set()).collect();
+    let choices: Vec<_> =
+        arg.get_possible_values().into_iter().filter(|v| !v.is_hide_set()).collect();
     let choices: Vec<_> = choices.iter().map(|choice| choice.get_name()).collect();
     let cause = match error.source() {
         _ if !choices.is_empty() => format!("must be one of {}", choices.join(", ")),

@@ -36,7 +36,12 @@ pub struct Flags {
     pub log_level: LogLevel,
 
     /// The form of the log lines on standard error
-    #[arg(long = "log.format", value_name = "FORMAT", default_value = "logfmt", ignore_case = true)]
+    #[arg(
+        long = "log.format",
+        value_name = "FORMAT",
+        default_value = "logfmt",
+        ignore_case = true
+    )]
     pub log_format: LogFormat,
 
     #[command(flatten)]

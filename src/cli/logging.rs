@@ -40,7 +40,10 @@ pub fn fatal(error: &impl Display) {
     if FORMAT.get() == Some(&LogFormat::Json) {
         log::error!("{error}");
     } else {
-        write_line(format!("uarch-exporter: {}\n", error.to_string().replace(char::is_control, " ")));
+        write_line(format!(
+            "uarch-exporter: {}\n",
+            error.to_string().replace(char::is_control, " ")
+        ));
     }
 }
 
@@ -56,7 +59,9 @@ impl LogFormat {
         let message = serde_json::Value::String(message);
         match self {
             Self::Logfmt => format!("time={time} level={level} msg={message}\n"),
-            Self::Json => format!("{{\"time\":\"{time}\",\"level\":\"{level}\",\"msg\":{message}}}\n"),
+            Self::Json => {
+                format!("{{\"time\":\"{time}\",\"level\":\"{level}\",\"msg\":{message}}}\n")
+            }
         }
     }
 }

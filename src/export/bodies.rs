@@ -81,7 +81,10 @@ mod tests {
         assert_eq!(get(&first).as_ptr(), held.as_ptr());
         drop(first);
         for fds in [22, 3] {
-            assert!(get(&snapshot(fds)).ends_with(format!("gauge\nprocess_open_fds {fds}\n").as_bytes()));
+            assert!(
+                get(&snapshot(fds))
+                    .ends_with(format!("gauge\nprocess_open_fds {fds}\n").as_bytes())
+            );
         }
         assert!(held.ends_with(b"process_open_fds 1\n"));
     }

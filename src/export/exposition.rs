@@ -51,7 +51,8 @@ impl Collector for Families {
                 Kind::Gauge => (name.as_str(), MetricType::Gauge),
                 Kind::Histogram => (name.as_str(), MetricType::Histogram),
             };
-            let mut encoder = encoder.encode_descriptor(name, definition.help, None, metric_type)?;
+            let mut encoder =
+                encoder.encode_descriptor(name, definition.help, None, metric_type)?;
             for point in &family.points {
                 let labels = Labels(family.metric, point);
                 encode_value(encoder.encode_family(&labels)?, definition.kind, &point.value)?;
@@ -127,10 +128,10 @@ mod tests {
         for line in [
             r#"_sum{level="l3"} 5128.0"#,
             r#"_count{level="l3"} 3"#,
-            r#"_bucket{le="16.0",level="l3"} 0"#,
-            r#"_bucket{le="64.0",level="l3"} 2"#,
-            r#"_bucket{le="4096.0",level="l3"} 2"#,
-            r#"_bucket{le="+Inf",level="l3"} 3"#,
+            r#"_bucket{level="l3",le="16"} 0"#,
+            r#"_bucket{level="l3",le="64"} 2"#,
+            r#"_bucket{level="l3",le="4096"} 2"#,
+            r#"_bucket{level="l3",le="+Inf"} 3"#,
         ] {
             assert!(text.contains(&format!("uarch_host_load_latency_cycles{line}\n")), "{text}");
         }

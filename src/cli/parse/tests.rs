@@ -77,7 +77,8 @@ fn all_widens_a_scope_to_every_measure() {
 #[test]
 fn replay_sums_over_the_host_unless_told_otherwise() {
     assert_eq!(parsed("replay -").unwrap().1.scopes, [Scope::Host].into());
-    for line in ["--aggregate die replay f", "replay --aggregate die f", "replay f --aggregate die"] {
+    for line in ["--aggregate die replay f", "replay --aggregate die f", "replay f --aggregate die"]
+    {
         assert_eq!(parsed(line).unwrap().1.scopes, [Scope::Die].into(), "{line}");
     }
     assert_eq!(with_file("aggregate: die", "replay f").unwrap().1.scopes, [Scope::Die].into());

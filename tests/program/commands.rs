@@ -1,0 +1,93 @@
+//! The commands that print and exit, and bad input.
+
+use std::fs::File;
+use std::io;
+use std::net::TcpListener;
+
+use rustix::process::Signal;
+
+use crate::exporter::{Exporter, command};
+
+#[track_caller]
+fn assert_fails(line: &str, status: i32, cause: &str) {
+    let output = command(line).output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(status), "{line}: {message}");
+    assert!(message.lines().count() == 1 && message.contains(cause), "{line}: {message}");
+    assert!(output.stdout.is_empty(), "{line}");
+}
+
+fn printed(line: &str) -> String {
+    let output = command(line).output().unwrap();
+    assert!(output.status.success(), "{line}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn bad_usage_gets_one_line_and_status_2() {
+    assert_fails("--windw 5s", 2, "--window");
+    assert_fails("--once soon", 2, "'soon' for '--once");
+    assert_fails("replya", 2, "replay");
+    assert_fails("--config.file missing.yaml", 2, "missing.yaml: cannot be read");
+    assert_fails("--config.file src", 2, "Is a directory");
+    assert_fails("--config.file /dev/zero", 2, "larger than 1 MiB");
+    assert_fails("--config.file Cargo.toml", 2, "config file Cargo.toml");
+}
+
+#[test]
+fn failed_work_gets_one_line_and_status_1() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap();
+    let cause = format!("{address}: Address already in use");
+    assert_fails(&format!("--web.listen-address {address}"), 1, &cause);
+    assert_fails("--web.listen-address 127.0.0.1:0 --cpus 8191", 1, "8191");
+    assert_fails("--once 1s --path.sysfs /missing", 1, "/missing");
+    assert_fails("--once 1s --path.procfs /missing", 1, "/missing");
+    assert_fails("--once 1s --cpus 8191 --log.format json", 1, r#""level":"ERROR""#);
+}
+
+#[test]
+fn replay_names_a_file_that_is_no_recording() {
+    assert_fails("replay missing.data", 1, "missing.data");
+    assert_fails("replay Cargo.toml --aggregate cpu", 1, "Cargo.toml");
+}
+
+#[test]
+fn once_prints_classic_text_and_opens_no_port() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap();
+    let text =
+        printed(&format!("--once 50ms --no-collector.memory --web.listen-address {address}"));
+    assert!(text.contains("\nuarch_build_info{") && text.contains("\nprocess_open_fds "));
+    assert!(text.contains("collector=\"software\"") && !text.contains("collector=\"memory\""));
+    assert!(!text.contains("# EOF"));
+}
+
+#[test]
+fn a_signal_cuts_once_short() {
+    let mut exporter = Exporter::start("--once 1h --aggregate host --log.level debug");
+    exporter.wait_for_log("measuring for 1h");
+    assert_eq!(exporter.stop(Signal::INT).code(), Some(0));
+    let text = io::read_to_string(exporter.child.stdout.take().unwrap()).unwrap();
+    assert!(text.contains("\nuarch_build_info{"));
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
+    for line in ["--once 1ms --log.level error", "--help"] {
+        let (_, closed) = io::pipe().unwrap();
+        let output = command(line).stdout(closed).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+
+        let output = command(line).stdout(File::create("/dev/full").unwrap()).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8(output.stderr).unwrap().contains("No space left"));
+    }
+}
+
+#[test]
+fn help_and_version_go_to_standard_output() {
+    assert_eq!(printed("--version"), format!("uarch-exporter {}\n", env!("CARGO_PKG_VERSION")));
+    assert!(printed("--help").contains("--no-collector.NAME"));
+    assert!(printed("replay --help").contains("--aggregate"));
+}

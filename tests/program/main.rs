@@ -1,0 +1,7 @@
+//! Runs the real binary as its users do. Needs neither root nor a PMU.
+
+mod client;
+mod commands;
+mod exporter;
+mod reference;
+mod serving;
