@@ -6,11 +6,11 @@ use std::net::TcpListener;
 
 use rustix::process::Signal;
 
-use crate::exporter::{Exporter, command};
+use crate::exporter::{Exporter, command, output};
 
 #[track_caller]
 fn assert_fails(line: &str, status: i32, cause: &str) {
-    let output = command(line).output().unwrap();
+    let output = output(line);
     let message = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(status), "{line}: {message}");
     assert!(message.lines().count() == 1 && message.contains(cause), "{line}: {message}");
@@ -18,7 +18,7 @@ fn assert_fails(line: &str, status: i32, cause: &str) {
 }
 
 fn printed(line: &str) -> String {
-    let output = command(line).output().unwrap();
+    let output = output(line);
     assert!(output.status.success(), "{line}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
 }

@@ -2,15 +2,22 @@
 
 use std::io::{BufRead, BufReader, Lines};
 use std::net::SocketAddr;
-use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStderr, Command, ExitStatus, Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_uarch-exporter");
+
 pub fn command(line: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_uarch-exporter"));
+    let mut command = Command::new(BINARY);
     command.args(line.split_whitespace());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// Runs to the end. A program that wrongly keeps serving is stopped, and has status 124.
+pub fn output(line: &str) -> Output {
+    Command::new("timeout").args(["60", BINARY]).args(line.split_whitespace()).output().unwrap()
 }
 
 pub struct Exporter {
