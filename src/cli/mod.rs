@@ -14,9 +14,11 @@ use std::process::ExitCode;
 use flags::{Command, Flags};
 use parse::UsageError;
 
+use crate::collect::StartError;
+use crate::export::{BindError, Unavailable};
+use crate::measure::{ReplayError, replay};
 use crate::model::Settings;
 use crate::perf::Kernel;
-use crate::{collect, export, measure};
 
 /// Why a command that was well written could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -24,13 +26,13 @@ enum RunError {
     #[error("cannot start the exporter's threads: {0}; raise the limits on files and processes")]
     Runtime(std::io::Error),
     #[error(transparent)]
-    Bind(#[from] export::BindError),
+    Bind(#[from] BindError),
     #[error(transparent)]
-    Start(#[from] collect::StartError),
+    Start(#[from] StartError),
     #[error(transparent)]
-    Collector(#[from] export::Unavailable),
+    Collector(#[from] Unavailable),
     #[error(transparent)]
-    Replay(#[from] measure::ReplayError),
+    Replay(#[from] ReplayError),
     #[error("cannot write to standard output: {0}")]
     Output(std::io::Error),
 }
@@ -60,6 +62,6 @@ fn run<K: Kernel>(
     }
     match &flags.command {
         None => live::run(flags, settings, make_kernel),
-        Some(Command::Replay { file }) => output::print(&measure::replay(file, &settings)?.into()),
+        Some(Command::Replay { file }) => output::print(&replay(file, &settings)?.into()),
     }
 }

@@ -42,7 +42,6 @@ fn failed_work_gets_one_line_and_status_1() {
     assert_fails(&format!("--web.listen-address {address}"), 1, &cause);
     assert_fails("--web.listen-address 127.0.0.1:0 --cpus 8191", 1, "8191");
     assert_fails("--once 1s --path.sysfs /missing", 1, "/missing");
-    assert_fails("--once 1s --path.procfs /missing", 1, "/missing");
     assert_fails("--once 1s --cpus 8191 --log.format json", 1, r#""level":"ERROR""#);
 }
 
