@@ -65,7 +65,7 @@ fn skylake_sp_gives_the_figures_of_perf() {
     ] {
         assert_eq!(samples(&snapshot, Scope::Host, labels), weights.len() as u64);
         let latencies = histogram(&snapshot, Metric::LoadLatency, labels);
-        assert_eq!(latencies.sum(), weights.iter().sum::<u32>().into());
+        assert_eq!(latencies.sum(), u64::from(weights.iter().sum::<u32>()));
         for percent in [50, 90, 99] {
             let expected = weights[(weights.len() * usize::from(percent)).div_ceil(100) - 1];
             assert_within_5_percent(latencies.percentile(percent).unwrap(), expected);
