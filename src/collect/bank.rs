@@ -108,6 +108,7 @@ impl<K: Kernel> Bank<K> {
         }
         if let Some(samplers) = self.samplers.as_mut().filter(|s| s.window.is_open()) {
             samplers.drain(kernel, kernel.now(), sink);
+            samplers.read_times(kernel, kernel.now(), sink);
         }
     }
 

@@ -10,6 +10,9 @@ use crate::plan::{Refusal, Sampler};
 
 const RING_BYTES: usize = 32 << 10;
 
+/// A shorter span says nothing about a sampler. Its time is counted with the next one.
+const SHORTEST_SPAN: Duration = Duration::from_millis(5);
+
 /// So many samples without one load or store mean that the kernel does not decode them.
 const UNDECODED: u64 = 500;
 
@@ -23,6 +26,7 @@ pub struct Samplers<K: Kernel> {
     /// Reused, so that draining allocates nothing.
     batch: Vec<MemorySample>,
     has_opened: bool,
+    times_read: Duration,
     lacks_split_weight: bool,
     /// Samples seen, until the first load or store.
     undecoded: Option<u64>,
@@ -43,6 +47,7 @@ impl<K: Kernel> Samplers<K> {
             cpus: BTreeMap::new(),
             batch: Vec::new(),
             has_opened: false,
+            times_read: now,
             lacks_split_weight: false,
             undecoded: Some(0),
         }
@@ -84,7 +89,7 @@ impl<K: Kernel> Samplers<K> {
         }
         self.cpus.values().flatten().for_each(|sampler| sampler.set_enabled(kernel, true));
         self.window.opened(kernel.now());
-        self.has_opened = true;
+        (self.has_opened, self.times_read) = (true, now);
         self.tell_who_samples(now, sink);
     }
 
@@ -131,10 +136,19 @@ impl<K: Kernel> Samplers<K> {
         if self.window.closed() {
             self.apply_weight(kernel);
         }
+        self.read_times(kernel, now, sink);
+    }
+
+    /// Finds out for how long each CPU has really sampled since the last time.
+    pub fn read_times(&mut self, kernel: &K, now: Duration, sink: &mut impl Sink) {
+        if now < self.times_read + SHORTEST_SPAN {
+            return;
+        }
+        self.times_read = now;
         for (&cpu, opened) in &mut self.cpus {
             let Ok(sampler) = opened else { continue };
             match sampler.time_sampled(kernel) {
-                Some(time) => sink.window_closed(At { program: self.program, cpu, now }, time),
+                Some(time) => sink.sampled_for(At { program: self.program, cpu, now }, time),
                 // The CPU was offline for a moment. The next window opens its events again.
                 None => *opened = Err(Refusal::Kernel(Errno::NODEV)),
             }
@@ -209,7 +223,7 @@ impl<K: Kernel> CpuSampler<K> {
         }
     }
 
-    /// For how long all groups sampled in the window that has just closed; `None` if one is dead.
+    /// For how long all groups have sampled since the last time; `None` if one is dead.
     fn time_sampled(&mut self, kernel: &K) -> Option<Duration> {
         let mut least = u64::MAX;
         for (_, group) in &mut self.groups {

@@ -35,5 +35,5 @@ pub trait Sink {
     /// `weight` is the number of samples that each stands for.
     fn sampled(&mut self, at: At, samples: &[MemorySample], weight: u64);
     fn samples_dropped(&mut self, at: At, lost: u64, throttles: u64);
-    fn window_closed(&mut self, at: At, sampled_for: Duration);
+    fn sampled_for(&mut self, at: At, time: Duration);
 }

@@ -215,7 +215,7 @@ impl Sink for Measurer {
         meter.throttles += throttles;
     }
 
-    fn window_closed(&mut self, at: At, sampled_for: Duration) {
-        *self.meters[at.program].time_sampled.at(self.clock.slice(at.now)) += sampled_for;
+    fn sampled_for(&mut self, at: At, time: Duration) {
+        *self.meters[at.program].time_sampled.at(self.clock.slice(at.now)) += time;
     }
 }

@@ -88,16 +88,23 @@ impl MemoryTally {
             (Metric::LoadLatency, &self.load_latency),
             (Metric::InstructionLatency, &self.instruction_latency),
         ] {
-            for (level, histogram) in
-                Level::ALL.iter().zip(histograms).filter(|(_, h)| h.count() > 0)
-            {
-                add(metric, &[level.name()], Value::Histogram(Box::new(histogram.clone())));
+            for (&level, histogram) in Level::ALL.iter().zip(histograms) {
+                if histogram.count() > 0 && settings.carries_latency(unit.scope, metric, level) {
+                    add(metric, &[level.name()], Value::Histogram(Box::new(histogram.clone())));
+                }
             }
         }
-        self.report_window(slice, add);
+        let has_percentiles =
+            |level| settings.carries_latency(unit.scope, Metric::LoadLatencyPercentile, level);
+        self.report_window(slice, has_percentiles, add);
     }
 
-    fn report_window(&self, slice: Slice, mut add: impl FnMut(Metric, &[&'static str], Value)) {
+    fn report_window(
+        &self,
+        slice: Slice,
+        has_percentiles: impl Fn(Level) -> bool,
+        mut add: impl FnMut(Metric, &[&'static str], Value),
+    ) {
         let all_loads: u64 = self.window.until(slice).flatten().map(|recent| recent.loads).sum();
         let mut beyond_l1 = RecentLoads::default();
         let mut levels = Vec::new();
@@ -114,7 +121,7 @@ impl MemoryTally {
             if level != Level::L1 {
                 beyond_l1.merge(&recent);
             }
-            levels.push((level.name(), recent));
+            levels.extend(has_percentiles(level).then_some((level.name(), recent)));
         }
         for (level, recent) in levels.into_iter().chain([("beyond_l1", beyond_l1)]) {
             for (percent, label, fewest) in PERCENTILES {

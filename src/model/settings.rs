@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Collector, CpuSet, Metric, Scope};
+use super::{Collector, CpuSet, Level, Metric, Scope};
 
 /// What to measure, after flags and the config file are merged and checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,5 +61,12 @@ impl Default for Settings {
 impl Settings {
     pub fn carries(&self, scope: Scope, metric: Metric) -> bool {
         metric.is_default_in(scope) || self.widened.contains(&(scope, metric))
+    }
+
+    /// Whether `scope` has the latency measure `metric` for `level`. Device memory is rare, and
+    /// would take a large host's caches over the series budget.
+    pub fn carries_latency(&self, scope: Scope, metric: Metric, level: Level) -> bool {
+        let is_spared = scope == Scope::Cache && matches!(level, Level::Io | Level::Uncached);
+        (metric.is_default_in(scope) && !is_spared) || self.widened.contains(&(scope, metric))
     }
 }

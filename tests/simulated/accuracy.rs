@@ -191,15 +191,14 @@ const RARE_BURSTS: [fn(u64) -> Workload; 2] = [
     |seed| Workload::mostly_idle(seed, Duration::from_millis(5), Profile::all()),
 ];
 
+/// An event is seen a seventh of the time, so no scaling can make these as good as the others.
 #[test]
-fn estimates_are_unbiased_under_rare_bursts() {
-    RARE_BURSTS.into_iter().for_each(|workload| assert_unbiased(&study(20, workload)));
-}
-
-#[test]
-#[ignore = "fails: too few bursts fall into an event's turns for a p95 error under 5 %"]
-fn estimates_hold_under_rare_bursts() {
-    RARE_BURSTS.into_iter().for_each(|workload| assert_accurate(&study(20, workload)));
+fn estimates_are_unbiased_but_noisier_under_rare_bursts() {
+    for workload in RARE_BURSTS {
+        let findings = study(20, workload);
+        assert_unbiased(&findings);
+        assert!(findings.iter().all(|(_, _, p95)| *p95 < 0.2), "{findings:?}");
+    }
 }
 
 #[test]

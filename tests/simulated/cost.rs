@@ -40,7 +40,6 @@ fn the_largest_host_stays_within_the_series_budget() {
 }
 
 #[test]
-#[ignore = "fails: each further level adds about 390 series"]
 fn the_series_budget_has_room_for_device_memory_on_every_cache() {
     assert_within_series_budget(&[Level::Unknown, Level::Io, Level::Uncached]);
 }

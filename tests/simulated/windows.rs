@@ -153,3 +153,12 @@ fn a_window_pauses_the_turns_on_intel_but_not_on_amd() {
         assert_within(1.0, fills(&beside), fills(&alone), "fills");
     }
 }
+
+#[test]
+fn coverage_includes_the_window_that_is_still_open() {
+    let sim = busy(Machine::zen4(Shape::flat(2)));
+    let mut settings = settings();
+    settings.memory.window = settings.memory.every;
+    let scrape = Rig::start(&sim, &settings).scrape_after(17.0);
+    assert_within(1.0, scrape.coverage(Collector::Memory), 1.0, "coverage");
+}
