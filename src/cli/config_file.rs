@@ -25,6 +25,8 @@ pub enum ConfigError {
     NotKeys,
     #[error("unknown key {key:?}; {hint}")]
     UnknownKey { key: String, hint: String },
+    #[error("{key} is a section that holds {inside}; it cannot be {value:?}")]
+    Section { key: String, inside: String, value: String },
     #[error("{key} is set twice; keep one")]
     Repeated { key: String },
     #[error("{key} takes {expected}")]
@@ -76,8 +78,15 @@ impl<'a> Reader<'a> {
                 (None, Value::Object(keys)) if !keys.is_empty() => {
                     self.section(&format!("{key}."), keys)?;
                 }
-                (None, Value::Null | Value::Object(_)) if !self.names_under(&key).is_empty() => {}
-                (None, _) => return Err(ConfigError::UnknownKey { hint: self.hint(&key), key }),
+                (None, _) if self.names_under(&key).is_empty() => {
+                    return Err(ConfigError::UnknownKey { hint: self.hint(&key), key });
+                }
+                (None, Value::Null | Value::Object(_)) => {}
+                (None, _) => {
+                    let inside = self.names_under(&key).join(", ");
+                    let value = scalar(value).unwrap_or_else(|| value.to_string());
+                    return Err(ConfigError::Section { key, inside, value });
+                }
             }
         }
         Ok(())
@@ -107,10 +116,6 @@ impl<'a> Reader<'a> {
     }
 
     fn hint(&self, key: &str) -> String {
-        let inside = self.names_under(key);
-        if !inside.is_empty() {
-            return format!("it is a section that holds {}", inside.join(", "));
-        }
         let key = spelling(key);
         // A key that lost its indentation is the end of a name.
         let distance = |name: &str| match spelling(name) {
