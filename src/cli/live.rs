@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -27,6 +27,7 @@ impl<K: Kernel> Source for Live<K> {
 
     fn snapshot(&mut self) -> Snapshot {
         let mut snapshot = self.pipeline.snapshot();
+        snapshot.taken = Some(SystemTime::now());
         self.process.report(&mut snapshot);
         snapshot
     }

@@ -50,7 +50,8 @@ impl Layout {
             Scope::Core => vec![socket, die, ("core", cpu.core)],
             Scope::Cpu => vec![("cpu", cpu.id as i32)],
         };
-        Subject { labels: ids.into_iter().map(|(name, id)| (name, id.to_string())).collect() }
+        let labels = ids.into_iter().map(|(name, id)| (name, id.to_string())).collect();
+        Subject { labels, since: None }
     }
 
     /// The level and id of the CPU's cache. The id is -1 if it has none at the chosen level.

@@ -90,6 +90,12 @@ metrics! {
         "The CPU (vendor, family, model, model_name), its events (microarchitecture) and the source of the counts (source).";
     BuildInfo: Gauge "uarch_build_info" []
         "The version of the exporter.";
+    OtlpUp: Gauge "uarch_otlp_up" []
+        "1 if the receiver took the whole of the last OTLP push, else 0. The log gives the cause.";
+    OtlpRequests: Counter "uarch_otlp_requests_total" ["outcome"]
+        "OTLP requests by outcome: accepted, partial, rejected, deferred, timeout or unreachable.";
+    OtlpPointsDropped: Counter "uarch_otlp_points_dropped_total" []
+        "Data points that the OTLP receiver rejected, or did not get before the next push.";
 
     ProcessCpu: Counter "process_cpu_seconds_total" []
         "User and system CPU time of the exporter.";

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::{Histogram, Metric, Problem, Scope};
 
@@ -8,6 +9,8 @@ pub struct Snapshot {
     /// No family is empty, and none appears twice.
     pub families: Vec<Family>,
     pub problems: Vec<Problem>,
+    /// When the counters were read, if they are this host's.
+    pub taken: Option<SystemTime>,
 }
 
 #[derive(Clone, Debug)]
@@ -22,6 +25,8 @@ pub struct Family {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
     pub labels: Vec<(&'static str, String)>,
+    /// When its counters began at zero, if that was later than the exporter's start.
+    pub since: Option<SystemTime>,
 }
 
 /// The values of the labels that the metric's definition names; the rest are empty.
@@ -67,7 +72,7 @@ impl Family {
 impl Subject {
     pub fn new<V: ToString>(labels: impl IntoIterator<Item = (&'static str, V)>) -> Arc<Self> {
         let labels = labels.into_iter().map(|(name, value)| (name, value.to_string())).collect();
-        Arc::new(Self { labels })
+        Arc::new(Self { labels, since: None })
     }
 }
 

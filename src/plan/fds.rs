@@ -10,22 +10,25 @@ pub struct FdUse<'a> {
     pub cpus: usize,
 }
 
+/// The descriptors of `limit` that counters leave for listeners, connections and files.
+pub fn fd_reserve(limit: u64) -> u64 {
+    (limit / 4).clamp(16, 512)
+}
+
 /// Finds the collectors that `limit` has no room for. The earlier collector wins, and each runs
 /// on all CPUs or on none, since a sum over some would be wrong.
 pub fn ration_fds(uses: &[FdUse], limit: u64) -> BTreeMap<Collector, Refusal> {
-    // For listeners, connections and files.
-    let reserve = |fds: u64| (fds / 4).clamp(16, 512);
     let need =
         |collectors: &BTreeSet<Collector>| uses.iter().map(|u| u.need(collectors)).sum::<u64>();
     let for_all = need(&Collector::ALL.iter().copied().collect());
-    let enough = (for_all..).find(|&fds| fds >= for_all + reserve(fds)).unwrap_or(u64::MAX);
+    let enough = (for_all..).find(|&fds| fds >= for_all + fd_reserve(fds)).unwrap_or(u64::MAX);
 
     let (mut kept, mut refused) = (BTreeSet::new(), BTreeMap::new());
     for &collector in Collector::ALL {
         let before = need(&kept);
         kept.insert(collector);
         let after = need(&kept);
-        if after > before && after + reserve(limit) > limit {
+        if after > before && after + fd_reserve(limit) > limit {
             kept.remove(&collector);
             let detail = format!("all collectors need a limit of {enough}, and it is {limit}");
             refused.insert(collector, Refusal::Known(Reason::FdLimit, detail));

@@ -6,7 +6,7 @@ mod refusal;
 mod sampler;
 mod schedule;
 
-pub use fds::{FdUse, ration_fds};
+pub use fds::{FdUse, fd_reserve, ration_fds};
 pub use program::{Counted, Program, Series, programs};
 pub use refusal::Refusal;
 pub use sampler::{SampledGroup, Sampler};
