@@ -24,6 +24,7 @@ fn help(collector: Collector) -> &'static str {
         Collector::Topdown => "Count what becomes of pipeline slots",
         Collector::Fills => "Count where loads that miss L1 are served",
         Collector::Memory => "Sample loads and stores for level and latency",
+        Collector::Cgroups => "Tell counts and samples apart by container and service",
     }
 }
 

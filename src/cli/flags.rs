@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser;
 use clap::{Parser, Subcommand};
 
 use super::collector_flags::CollectorFlags;
 use super::logging::{LogFormat, LogLevel};
 use super::values::{self, Widening, duration_from};
 use crate::export::ListenAddress;
-use crate::model::{CpuSet, MemorySettings, Paths, Scope, Settings};
+use crate::model::{
+    CgroupSettings, Collector, CpuSet, MemorySettings, Metric, Paths, Scope, Settings,
+};
 
 #[derive(Debug, Parser)]
 #[command(version, about, args_override_self = true, max_term_width = 100)]
@@ -64,7 +67,7 @@ pub enum Command {
 #[command(next_help_heading = "Measuring")]
 struct Measuring {
     /// What to sum over: any of host, socket, die, numa, cache, core and cpu
-    /// [default: core,cache,socket; for replay: host]
+    /// [default: core,cache,socket; for replay: host; with --cgroups.only: none]
     #[arg(long, value_name = "SCOPES", value_delimiter = ',', value_parser = values::scope)]
     aggregate: Vec<Scope>,
 
@@ -100,6 +103,23 @@ struct Measuring {
     #[arg(long = "memory.min-latency", value_name = "CYCLES", value_parser = values::cycles)]
     memory_min_latency: Option<u16>,
 
+    /// Export only the cgroups that match: a pod's UID, NAMESPACE/POD or a part of a path, with *
+    /// for any text. Repeatable
+    #[arg(long = "cgroups.only", value_name = "PATTERN", value_delimiter = ',')]
+    #[arg(value_parser = values::pattern)]
+    cgroups_only: Vec<String>,
+
+    /// Also give each cgroup's topdown, which makes each switch sample dearer
+    #[arg(long = "cgroups.topdown", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true)]
+    cgroups_topdown: Option<bool>,
+
+    /// The most cgroups with series of their own; the rest are summed as "other"
+    #[arg(long = "cgroups.max", value_name = "COUNT", value_parser = values::cgroup_count)]
+    #[arg(default_value_t = Settings::default().cgroups.max)]
+    cgroups_max: usize,
+
     /// The share of each CPU's time that measuring may cost
     #[arg(long, value_name = "SHARE", value_parser = values::share)]
     #[arg(default_value_t = Settings::default().overhead_budget)]
@@ -114,6 +134,15 @@ struct Measuring {
     #[arg(long = "path.procfs", value_name = "DIR")]
     #[arg(default_value_os_t = Settings::default().paths.procfs)]
     procfs: PathBuf,
+
+    /// Where the cgroup tree is mounted [default: as the mount table says]
+    #[arg(long = "path.cgroupfs", value_name = "DIR")]
+    cgroupfs: Option<PathBuf>,
+
+    /// The kubelet's log links, whose names give the names of pods
+    #[arg(long = "path.container-logs", value_name = "DIR")]
+    #[arg(default_value_os_t = Settings::default().paths.container_logs)]
+    container_logs: PathBuf,
 }
 
 fn written(duration: Duration) -> String {
@@ -133,6 +162,10 @@ pub enum Conflict {
     NoCollector,
     #[error("--once measures this host and replay reads a file; leave one out")]
     OnceWithReplay,
+    #[error("replay cannot tell cgroups apart; leave out --cgroups.only and the scope cgroup")]
+    CgroupsInReplay,
+    #[error("--cgroups.only and the scope cgroup need the collector cgroups; switch it on")]
+    CgroupsOff,
 }
 
 impl Flags {
@@ -153,21 +186,46 @@ impl Flags {
         if is_replay && self.once.is_some() {
             return Err(Conflict::OnceWithReplay);
         }
+        if !flags.cgroups_only.is_empty() || flags.aggregate.contains(&Scope::Cgroup) {
+            if is_replay {
+                return Err(Conflict::CgroupsInReplay);
+            }
+            if !self.collectors.0.contains(&Collector::Cgroups) {
+                return Err(Conflict::CgroupsOff);
+            }
+        }
+        let topdown =
+            [Metric::TopdownSlots, Metric::TopdownRatio].map(|metric| (Scope::Cgroup, metric));
+        let topdown = topdown.iter().filter(|_| flags.cgroups_topdown == Some(true));
         let cpus: CpuSet = flags.cpus.iter().flat_map(CpuSet::iter).collect();
         Ok(Settings {
             scopes: match &flags.aggregate[..] {
                 [] if is_replay => [Scope::Host].into(),
+                // A core's counts would tell of the neighbours.
+                [] if !flags.cgroups_only.is_empty() => [].into(),
                 [] => Settings::default().scopes,
-                scopes => scopes.iter().copied().collect(),
+                scopes => scopes.iter().copied().filter(|&scope| scope != Scope::Cgroup).collect(),
             },
-            widened: flags.measure.iter().flat_map(|added| &added.0).copied().collect(),
+            widened: flags
+                .measure
+                .iter()
+                .flat_map(|added| &added.0)
+                .chain(topdown)
+                .copied()
+                .collect(),
             cache_level: flags.cache_level,
             cpus: (!cpus.is_empty()).then_some(cpus),
             collectors: self.collectors.0.clone(),
             memory,
+            cgroups: CgroupSettings { only: flags.cgroups_only.clone(), max: flags.cgroups_max },
             window: flags.window,
             overhead_budget: flags.overhead_budget,
-            paths: Paths { sysfs: flags.sysfs.clone(), procfs: flags.procfs.clone() },
+            paths: Paths {
+                sysfs: flags.sysfs.clone(),
+                procfs: flags.procfs.clone(),
+                cgroupfs: flags.cgroupfs.clone(),
+                container_logs: flags.container_logs.clone(),
+            },
         })
     }
 }

@@ -1,13 +1,14 @@
 //! Measuring this host: serving until a signal comes, or once for a while.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::flags::Flags;
-use super::{RunError, output};
+use super::{RunError, output, pause};
 use crate::collect::StartError;
 use crate::export::{self, Feed, ListenAddress, Source, Started, Unavailable};
 use crate::host::Process;
@@ -30,6 +31,14 @@ impl<K: Kernel> Source for Live<K> {
         snapshot.taken = Some(SystemTime::now());
         self.process.report(&mut snapshot);
         snapshot
+    }
+
+    fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        self.pipeline.alarm()
+    }
+
+    fn set_paused(&mut self, is_paused: bool) {
+        self.pipeline.set_paused(is_paused);
     }
 }
 
@@ -65,7 +74,9 @@ async fn serve(
     let listeners = addresses.iter().map(ListenAddress::bind).collect::<Result<Vec<_>, _>>()?;
     let bound: Vec<_> = listeners.iter().flat_map(|listener| listener.local_addr()).collect();
     let (feed, started) = collect().map_err(RunError::Runtime)?;
-    export::serve(listeners, Arc::new(feed));
+    let feed = Arc::new(feed);
+    pause::on_signals(&feed).map_err(RunError::Runtime)?;
+    export::serve(listeners, feed);
     tokio::select! {
         outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
         _ = stop.requested() => return Ok(()),
@@ -85,6 +96,8 @@ async fn once(
     mut stop: Stop,
 ) -> Result<(), RunError> {
     let (feed, started) = collect().map_err(RunError::Runtime)?;
+    let feed = Arc::new(feed);
+    pause::on_signals(&feed).map_err(RunError::Runtime)?;
     tokio::select! {
         outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
         _ = stop.requested() => return Ok(()),

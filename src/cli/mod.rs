@@ -7,6 +7,7 @@ mod live;
 mod logging;
 mod output;
 mod parse;
+mod pause;
 mod values;
 
 use std::process::ExitCode;
@@ -17,7 +18,7 @@ use parse::UsageError;
 use crate::collect::StartError;
 use crate::export::{BindError, Unavailable};
 use crate::measure::{ReplayError, replay};
-use crate::model::Settings;
+use crate::model::{Scope, Settings};
 use crate::perf::Kernel;
 
 /// Why a command that was well written could not do its work.
@@ -57,8 +58,13 @@ fn run<K: Kernel>(
     make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
 ) -> Result<(), RunError> {
     logging::start(flags.log_level, flags.log_format);
-    if let Some((scope, _)) = settings.widened.iter().find(|(s, _)| !settings.scopes.contains(s)) {
-        log::warn!("--measure has no effect on the scope {scope}; add that to --aggregate");
+    if let Some((scope, _)) = settings.widened.iter().find(|(s, _)| !settings.has_scope(*s)) {
+        let remedy = if *scope == Scope::Cgroup {
+            "switch its collector on"
+        } else {
+            "add it to --aggregate"
+        };
+        log::warn!("the scope {scope} is off, so its extra measures have no effect; {remedy}");
     }
     match &flags.command {
         None => live::run(flags, settings, make_kernel),

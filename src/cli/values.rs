@@ -7,6 +7,7 @@ use humantime::format_duration;
 use crate::model::{CpuListError, CpuSet, Metric, Scope};
 
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+const MOST_CGROUPS: usize = 50_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ValueError {
@@ -30,6 +31,14 @@ pub enum ValueError {
     Widening,
     #[error("the measures are all, {}", names(Metric::measures().map(|m| m.definition().name)))]
     Measure,
+    #[error("the scope {0} cannot carry that measure")]
+    NotInScope(Scope),
+    #[error(
+        "is empty; give a pod's UID, NAMESPACE/POD or a part of a path, or leave it out to export all"
+    )]
+    EmptyPattern,
+    #[error("must be a whole number from 1 to {MOST_CGROUPS}")]
+    CgroupCount,
 }
 
 fn names(names: impl Iterator<Item = &'static str>) -> String {
@@ -84,6 +93,21 @@ pub fn widening(text: &str) -> Result<Widening, ValueError> {
         let name = metric.definition().name;
         ["all", name, name.trim_end_matches("_total")].contains(&wanted)
     };
-    let added: Vec<_> = Metric::measures().filter(is_wanted).map(|m| (scope, m)).collect();
-    if added.is_empty() { Err(ValueError::Measure) } else { Ok(Widening(added)) }
+    Metric::measures().find(is_wanted).ok_or(ValueError::Measure)?;
+    let possible = Metric::measures().filter(|metric| is_wanted(metric) && metric.exists_in(scope));
+    let added: Vec<_> = possible.map(|metric| (scope, metric)).collect();
+    if added.is_empty() { Err(ValueError::NotInScope(scope)) } else { Ok(Widening(added)) }
+}
+
+/// An empty one, as from an unset variable, would export every neighbour.
+pub fn pattern(text: &str) -> Result<String, ValueError> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(ValueError::EmptyPattern)
+}
+
+pub fn cgroup_count(text: &str) -> Result<usize, ValueError> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|count| (1..=MOST_CGROUPS).contains(count))
+        .ok_or(ValueError::CgroupCount)
 }

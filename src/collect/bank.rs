@@ -9,12 +9,15 @@ use super::post::Post;
 use super::samplers::Samplers;
 use super::{At, Sink};
 use crate::host::{Cpu, Host};
-use crate::model::{Collector, Problem, Reason, Settings};
+use crate::model::{Activity, Collector, Problem, Reason, Settings};
 use crate::perf::Kernel;
 use crate::plan::{Program, Refusal, Schedule};
 
 /// Planning again takes milliseconds a CPU. This much at a time keeps scrapes quick.
 const REVIEW_SLICE: Duration = Duration::from_millis(20);
+
+/// How often a CPU that samples no switches is asked whether it can afford them again.
+const RECONSIDER_EVERY: Duration = Duration::from_millis(125);
 
 /// One program, running on all of its CPUs.
 pub struct Bank<K: Kernel> {
@@ -37,16 +40,18 @@ pub struct Bank<K: Kernel> {
 impl<K: Kernel> Bank<K> {
     /// Plans with trials on `cpu`, and leaves nothing open.
     pub fn new(kernel: &K, index: usize, program: Program, cpu: u32, settings: &Settings) -> Self {
-        let planner = Planner::new(kernel, program);
+        let planner = Planner::new(kernel, program, cpu, settings.overhead_budget);
         let first_schedule = Rc::new(planner.first(kernel, cpu));
-        let (now, sampler) = (kernel.now(), planner.program.sampler.clone());
+        let (now, sampler, cost) =
+            (kernel.now(), planner.program.sampler.clone(), planner.costs.tick);
         Self {
             index,
             planner,
             first_schedule,
             posts: BTreeMap::new(),
             staggers: BTreeMap::new(),
-            samplers: sampler.map(|sampler| Samplers::new(index, sampler, &settings.memory, now)),
+            samplers: sampler
+                .map(|sampler| Samplers::new(index, sampler, &settings.memory, cost, now)),
             sampler_refusal: None,
             pace: Pace::new(settings.overhead_budget, now.as_nanos() as u64),
             position: 0,
@@ -75,7 +80,8 @@ impl<K: Kernel> Bank<K> {
             cpus.iter().filter(|cpu| program.runs_on(cpu)).map(|&cpu| (cpu.id, cpu)).collect();
         let is_gone =
             |id: &u32, post: &mut Post<K>| post.counters.is_dead || !wanted.contains_key(id);
-        for (id, _) in self.posts.extract_if(.., is_gone) {
+        for (id, mut post) in self.posts.extract_if(.., is_gone) {
+            post.counters.drain_taps(kernel, &self.planner, at(kernel, self.index, id), sink);
             self.samplers.iter_mut().for_each(|samplers| samplers.remove_cpu(id));
             sink.cpu_left(at(kernel, self.index, id));
         }
@@ -85,7 +91,7 @@ impl<K: Kernel> Bank<K> {
             }
             let (at, cores) = (at(kernel, self.index, id), self.staggers.len());
             sink.cpu_joined(at, cpu);
-            let counters = Counters::open(kernel, program, &self.first_schedule, at, sink);
+            let counters = Counters::open(kernel, &self.planner, &self.first_schedule, at, sink);
             let stagger = *self.staggers.entry(cpu.core_key()).or_insert(cores);
             self.posts.insert(id, Post::new(counters, stagger, at.now));
             self.samplers.iter_mut().for_each(|samplers| samplers.add_cpu(kernel, id));
@@ -104,7 +110,9 @@ impl<K: Kernel> Bank<K> {
     /// Brings the sink up to date with all that stays on, and with an open window.
     pub fn read(&mut self, kernel: &K, sink: &mut impl Sink) {
         for (&cpu, post) in &mut self.posts {
-            post.counters.read(kernel, at(kernel, self.index, cpu), sink);
+            let at = at(kernel, self.index, cpu);
+            post.counters.read(kernel, at, sink);
+            post.counters.drain_taps(kernel, &self.planner, at, sink);
         }
         if let Some(samplers) = self.samplers.as_mut().filter(|s| s.window.is_open()) {
             samplers.drain(kernel, kernel.now(), sink);
@@ -149,7 +157,19 @@ impl<K: Kernel> Bank<K> {
             };
             self.turn_ends = Some(kernel.now() + length);
         }
-        self.turn_ends.into_iter().chain(window_step).min()
+        self.turn_ends.into_iter().chain(window_step).chain(self.thin(kernel, sink)).min()
+    }
+
+    /// Drains the taps and holds each CPU to its allowance. Returns when to look again.
+    fn thin(&mut self, kernel: &K, sink: &mut impl Sink) -> Option<Duration> {
+        let load = self.pace.load + self.samplers.as_ref().map_or(0.0, Samplers::load);
+        let (allowance, now) = (self.planner.tapping.as_ref()?.allowance(load), kernel.now());
+        let mut is_thinned = false;
+        for (&cpu, post) in &mut self.posts {
+            let at = At { program: self.index, cpu, now };
+            is_thinned |= post.counters.thin(kernel, &self.planner, allowance, at, sink);
+        }
+        is_thinned.then(|| now + RECONSIDER_EVERY)
     }
 
     /// The number of turns in the longest round.
@@ -161,12 +181,14 @@ impl<K: Kernel> Bank<K> {
         let started = kernel.cpu_time();
         for (&cpu, post) in &mut self.posts {
             let at = at(kernel, self.index, cpu);
-            post.counters.end_turn(kernel, at, sink);
+            post.counters.end_turn(kernel, &self.planner, at, sink);
             if start_next {
                 post.counters.start_turn(kernel, at, self.position + post.stagger, sink);
             }
         }
-        self.pace.record_change(kernel.cpu_time().saturating_sub(started));
+        let cost = kernel.cpu_time().saturating_sub(started);
+        self.pace.record_change(cost);
+        sink.spent(kernel.now(), Activity::Turns, None, cost);
         self.position += usize::from(start_next);
     }
 
@@ -184,7 +206,7 @@ impl<K: Kernel> Bank<K> {
             if at.now > now + REVIEW_SLICE {
                 return false;
             }
-            post.counters.end_turn(kernel, at, sink);
+            post.counters.end_turn(kernel, &self.planner, at, sink);
             post.review(kernel, &self.planner, at, sink);
         }
         true
@@ -210,6 +232,13 @@ impl<K: Kernel> Bank<K> {
                     program.users_of(event).for_each(|collector| add(collector, &why));
                 }
             }
+        }
+        let mut refusals = self
+            .posts
+            .iter()
+            .filter_map(|(&cpu, post)| Some((cpu, post.counters.tap_refusal.as_ref()?)));
+        if let Some((cpu, refusal)) = refusals.next() {
+            add(Collector::Cgroups, &refusal.explain("cgroup-switches", cpu, host));
         }
         let refused = self.sampler_refusal.iter().map(|refusal| refusal.explain("", 0, host));
         for why in self.samplers.iter().flat_map(|samplers| samplers.problems(host)).chain(refused)

@@ -1,142 +1,175 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::planner::Planner;
+use super::tap::{Drained, Tap};
+use super::thinning::Purse;
+use super::watched::Watched;
 use super::{At, Sink};
-use crate::perf::{Errno, Group, Kernel, Reading, Target};
-use crate::plan::{Program, Refusal, Schedule};
-
-/// With no time on the counters for this long, a group's series are absent.
-const MISSING: Duration = Duration::from_millis(50);
-/// Longer than the kernel takes to rotate through another user's groups.
-const STARVED: Duration = Duration::from_millis(80);
+use crate::model::Activity;
+use crate::perf::{Errno, Kernel};
+use crate::plan::{Refusal, Schedule};
 
 /// The open counting groups of one program on one CPU.
 pub struct Counters<K: Kernel> {
     pub schedule: Rc<Schedule>,
-    always: Vec<Watched<K>>,
-    turns: Vec<Watched<K>>,
+    /// Those that stay on, then the turns.
+    groups: Vec<Watched<K>>,
     running_turn: Option<usize>,
+    purse: Purse,
+    /// Why a group that should tell cgroups apart does not.
+    pub tap_refusal: Option<Refusal>,
     /// The CPU went offline, or the kernel failed. These groups will never count again.
     pub is_dead: bool,
-}
-
-/// A group, and how it has fared.
-struct Watched<K: Kernel> {
-    group: Group<K>,
-    last_read: Duration,
-    unscheduled_for: Duration,
-    /// Reads in a row that showed multiplexing.
-    multiplexed: u32,
 }
 
 impl<K: Kernel> Counters<K> {
     /// Opens all groups and starts those that stay on. After a failure, the schedule says why.
     pub fn open(
         kernel: &K,
-        program: &Program,
+        planner: &Planner,
         schedule: &Rc<Schedule>,
         at: At,
         sink: &mut impl Sink,
     ) -> Self {
-        let open = |groups: &[Vec<usize>]| -> Result<Vec<_>, Errno> {
-            let group = |events| Group::open(kernel, program.attrs(events), Target::Cpu(at.cpu));
-            groups.iter().map(|events| Ok(Watched::new(group(events)?, kernel.now()))).collect()
-        };
         let start = || -> Result<Self, Errno> {
-            let (always, turns) = (open(&schedule.always)?, open(&schedule.turns)?);
-            always.iter().try_for_each(|watched| watched.group.set_enabled(kernel, true))?;
-            Ok(Self { always, turns, ..Self::closed(Rc::clone(schedule)) })
+            let mut counters = Self::closed(Rc::clone(schedule));
+            for (index, events) in schedule.groups().enumerate() {
+                let is_turn = index >= schedule.always.len();
+                let tapped = Watched::open_tapped(kernel, planner, events, at.cpu, is_turn);
+                let watched = tapped.unwrap_or_else(|refusal| {
+                    counters.tap_refusal = Some(refusal);
+                    None
+                });
+                let plain = || Watched::open(kernel, &planner.program, events, at.cpu);
+                counters.groups.push(watched.map_or_else(plain, Ok)?);
+            }
+            let mut always = counters.groups.iter_mut().take(schedule.always.len());
+            always.try_for_each(|watched| watched.start(kernel, at.now))?;
+            Ok(counters)
         };
         let counters = start().unwrap_or_else(|errno| {
             Self::closed(Rc::new(schedule.refused(&Refusal::Kernel(errno))))
         });
-        sink.scheduled(At { now: kernel.now(), ..at }, &counters.schedule);
+        let is_tapped =
+            counters.tap_refusal.is_none() && counters.groups.iter().any(|w| w.tap.is_some());
+        sink.scheduled(At { now: kernel.now(), ..at }, &counters.schedule, is_tapped);
         counters
     }
 
     pub fn closed(schedule: Rc<Schedule>) -> Self {
-        Self { schedule, always: Vec::new(), turns: Vec::new(), running_turn: None, is_dead: false }
+        let purse = Purse::default();
+        Self {
+            schedule,
+            groups: Vec::new(),
+            running_turn: None,
+            purse,
+            tap_refusal: None,
+            is_dead: false,
+        }
     }
 
     /// Reads the groups that stay on.
     pub fn read(&mut self, kernel: &K, at: At, sink: &mut impl Sink) {
-        for (watched, events) in self.always.iter_mut().zip(&self.schedule.always) {
-            self.is_dead |= !watched.read(kernel, at, events, sink);
+        for watched in self.groups.iter_mut().take(self.schedule.always.len()) {
+            self.is_dead |= !watched.read(kernel, at, sink);
         }
     }
 
     /// Ends the running turn, if any. Its group is read while off, which interrupts no CPU.
-    pub fn end_turn(&mut self, kernel: &K, at: At, sink: &mut impl Sink) {
-        if let (Some(base), false) = (self.always.first_mut(), self.turns.is_empty()) {
-            self.is_dead |= !base.read(kernel, at, &self.schedule.always[0], sink);
+    pub fn end_turn(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
+        if !self.schedule.always.is_empty() && !self.schedule.turns.is_empty() {
+            self.is_dead |=
+                self.groups.first_mut().is_some_and(|base| !base.read(kernel, at, sink));
         }
-        if let Some(turn) = self.running_turn.take() {
-            let watched = &mut self.turns[turn];
-            self.is_dead |= watched.group.set_enabled(kernel, false).is_err()
-                || !watched.read(kernel, at, &self.schedule.turns[turn], sink);
+        let Some(watched) = self.running_turn.take().map(|turn| &mut self.groups[turn]) else {
+            return;
+        };
+        self.is_dead |=
+            watched.group.set_enabled(kernel, false).is_err() || !watched.read(kernel, at, sink);
+        if watched.tap.is_some() {
+            self.drain_taps(kernel, planner, at, sink);
         }
     }
 
     /// Starts the turn that `position` in the endless round stands for.
     pub fn start_turn(&mut self, kernel: &K, at: At, position: usize, sink: &mut impl Sink) {
-        let Some(turn) = position.checked_rem(self.turns.len()) else { return };
-        self.is_dead |= self.turns[turn].group.set_enabled(kernel, true).is_err();
-        self.turns[turn].last_read = at.now;
-        self.running_turn = Some(turn);
-        sink.turn_started(at, &self.schedule.turns[turn]);
+        let Some(turn) = position.checked_rem(self.schedule.turns.len()) else { return };
+        let index = self.schedule.always.len() + turn;
+        let Some(watched) = self.groups.get_mut(index) else { return };
+        self.is_dead |= watched.start(kernel, at.now).is_err();
+        self.running_turn = Some(index);
+        sink.turn_started(at, &watched.events);
     }
 
-    fn watched(&self) -> impl Iterator<Item = (&Watched<K>, &Vec<usize>)> {
-        let always = self.always.iter().zip(&self.schedule.always);
-        always.chain(self.turns.iter().zip(&self.schedule.turns))
+    pub fn drain_taps(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
+        let Some(tapping) = &planner.tapping else { return };
+        let mut drained = Drained::default();
+        for Watched { tap, events, .. } in &mut self.groups {
+            let Some(tap) = tap else { continue };
+            tap.drain(kernel, &tapping.layout, &mut drained, |run| sink.ran(at, events, run));
+        }
+        if drained.lost > 0 {
+            sink.samples_dropped(at, drained.lost, 0);
+        }
+        self.pay(tapping.cost_of(drained), at, sink);
+    }
+
+    /// Drains, and switches the sampling of switches off or on as the `allowance` demands.
+    /// Returns whether it is off.
+    pub fn thin(
+        &mut self,
+        kernel: &K,
+        planner: &Planner,
+        allowance: f64,
+        at: At,
+        sink: &mut impl Sink,
+    ) -> bool {
+        let Some(tapping) = &planner.tapping else { return false };
+        self.drain_taps(kernel, planner, at, sink);
+        let on = self.purse.affords_switches(at.now, allowance);
+        if on == self.purse.is_thinned {
+            self.purse.is_thinned = !on;
+            let started = kernel.cpu_time();
+            let tick = if on { tapping.slow_tick(false) } else { tapping.fast_tick(at.now) };
+            for (index, watched) in self.groups.iter().enumerate().filter(|(_, w)| w.tap.is_some())
+            {
+                // Only the base's ticks say who runs for how long.
+                Tap::sample_switches(kernel, &watched.group, on, (index == 0).then_some(tick));
+            }
+            self.purse.pay(kernel.cpu_time().saturating_sub(started));
+            if !on {
+                self.drain_taps(kernel, planner, at, sink);
+            }
+            let taps = self.groups.iter_mut().filter_map(|watched| watched.tap.as_mut());
+            taps.for_each(|tap| tap.expect_switches(on));
+        }
+        self.purse.is_thinned
+    }
+
+    fn pay(&mut self, cost: Duration, at: At, sink: &mut impl Sink) {
+        if !cost.is_zero() {
+            self.purse.pay(cost);
+            sink.spent(at.now, Activity::CgroupSamples, Some(at.cpu), cost);
+        }
     }
 
     /// The events whose last read gave no data.
     pub fn missing_events(&self) -> impl Iterator<Item = usize> + '_ {
-        let missing = self.watched().filter(|(watched, _)| watched.unscheduled_for >= MISSING);
-        missing.flat_map(|(_, events)| events.iter().copied())
+        let missing = self.groups.iter().filter(|watched| watched.is_missing());
+        missing.flat_map(|watched| watched.events.iter().copied())
     }
 
     pub fn is_starving(&self) -> bool {
-        self.watched().any(|(watched, _)| watched.unscheduled_for >= STARVED)
+        self.groups.iter().any(Watched::is_starving)
     }
 
     /// Whether the schedule no longer fits beside the other users of the PMU.
     pub fn is_contended(&self) -> bool {
-        self.watched().any(|(w, _)| w.multiplexed >= 2 || w.unscheduled_for >= MISSING)
+        self.groups.iter().any(Watched::is_contended)
     }
 
-    /// Whether an early read would help to tell a passing disturbance from a lasting one.
     pub fn is_in_doubt(&self) -> bool {
-        self.always.iter().any(|w| w.multiplexed == 1 || !w.unscheduled_for.is_zero())
-    }
-}
-
-impl<K: Kernel> Watched<K> {
-    fn new(group: Group<K>, now: Duration) -> Self {
-        Self { group, last_read: now, unscheduled_for: Duration::ZERO, multiplexed: 0 }
-    }
-
-    /// Returns whether the group is still alive.
-    fn read(&mut self, kernel: &K, at: At, events: &[usize], sink: &mut impl Sink) -> bool {
-        match self.group.read(kernel) {
-            Ok(Reading::Counted(delta)) => {
-                self.unscheduled_for = Duration::ZERO;
-                self.multiplexed =
-                    if delta.is_multiplexed() { self.multiplexed.saturating_add(1) } else { 0 };
-                sink.counted(at, events, delta);
-            }
-            Ok(Reading::Unscheduled(time)) => {
-                self.unscheduled_for = time;
-                if time >= MISSING {
-                    sink.starved(at, events);
-                }
-            }
-            // The clock of an event stops for good when its CPU goes offline.
-            Ok(Reading::Unchanged) => return at.now < self.last_read + MISSING,
-            Ok(Reading::Dissolved) | Err(_) => return false,
-        }
-        self.last_read = at.now;
-        true
+        self.groups.iter().take(self.schedule.always.len()).any(Watched::is_in_doubt)
     }
 }

@@ -5,11 +5,15 @@ mod counters;
 mod pace;
 mod planner;
 mod post;
+mod roster;
 mod samplers;
 mod session;
 mod sink;
+mod tap;
+mod thinning;
 mod trial;
+mod watched;
 mod window;
 
 pub use session::{Session, StartError};
-pub use sink::{At, Sink};
+pub use sink::{At, Certainty, Run, Sink};

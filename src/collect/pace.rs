@@ -13,12 +13,14 @@ pub struct Pace {
     budget: f64,
     /// Smoothed, in seconds for all CPUs.
     cost: Option<f64>,
+    /// The share of each CPU's time that changing turns takes at the present pace.
+    pub load: f64,
     random: fastrand::Rng,
 }
 
 impl Pace {
     pub fn new(budget: f64, seed: u64) -> Self {
-        Self { budget, cost: None, random: fastrand::Rng::with_seed(seed) }
+        Self { budget, cost: None, load: 0.0, random: fastrand::Rng::with_seed(seed) }
     }
 
     pub fn record_change(&mut self, cost: Duration) {
@@ -35,6 +37,7 @@ impl Pace {
         let shares = (cpus as f64 * TURN_SHARE_OF_BUDGET).min(COLLECTOR_BUDGETS);
         let affordable = self.cost.unwrap_or(0.0) / (self.budget * shares);
         let length = affordable.max(TURN.as_secs_f64()).min(LONGEST_TURN.as_secs_f64());
+        self.load = self.cost.unwrap_or(0.0) / length / cpus.max(1) as f64;
         Duration::from_secs_f64(length * self.jitter())
     }
 

@@ -1,25 +1,39 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::thinning::Tapping;
 use super::trial;
 use crate::model::Collector;
-use crate::perf::Kernel;
+use crate::perf::{Costs, Kernel};
 use crate::plan::{Program, Refusal, Schedule, schedule};
 
 /// Schedules one program by trials on a CPU on which none of its groups is open.
 pub struct Planner {
     pub program: Rc<Program>,
+    pub costs: Costs,
+    pub tapping: Option<Tapping>,
     /// Events that are never opened, whatever a trial would say.
     withheld: BTreeMap<usize, Refusal>,
 }
 
 impl Planner {
-    pub fn new<K: Kernel>(kernel: &K, program: Program) -> Self {
-        Self { withheld: trial::implausible(kernel, &program), program: Rc::new(program) }
+    pub fn new<K: Kernel>(kernel: &K, program: Program, cpu: u32, budget: f64) -> Self {
+        let withheld = trial::implausible(kernel, &program);
+        let mut planner =
+            Self { program: Rc::new(program), costs: Costs::default(), tapping: None, withheld };
+        let program = &planner.program;
+        if program.tap.is_some() || program.sampler.is_some() {
+            let mut base = program.base.clone();
+            base.retain(|&event| planner.fits(kernel, &[event], cpu).is_ok());
+            planner.costs = kernel.sample_costs(&program.attrs(&base).cloned().collect::<Vec<_>>());
+        }
+        planner.tapping = program.tap.map(|tap| Tapping::new(tap, planner.costs, budget));
+        planner
     }
 
     /// Withholds the events of `schedule` that only refused collectors use.
     pub fn withhold(&mut self, schedule: &Schedule, refused: &BTreeMap<Collector, Refusal>) {
+        self.tapping.take_if(|_| refused.contains_key(&Collector::Cgroups));
         for event in schedule.events() {
             let refusals: Option<Vec<_>> =
                 self.program.users_of(event).map(|c| refused.get(&c)).collect();

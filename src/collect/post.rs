@@ -47,7 +47,9 @@ impl<K: Kernel> Post<K> {
     }
 
     fn replan(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
-        self.counters.read(kernel, At { now: kernel.now(), ..at }, sink);
+        let at = At { now: kernel.now(), ..at };
+        self.counters.read(kernel, at, sink);
+        self.counters.drain_taps(kernel, planner, at, sink);
         if self.counters.is_dead {
             return;
         }
@@ -63,6 +65,6 @@ impl<K: Kernel> Post<K> {
             self.upgrades = Backoff::new(at.now);
             self.upgrades.attempted(at.now);
         }
-        self.counters = Counters::open(kernel, &planner.program, &schedule, at, sink);
+        self.counters = Counters::open(kernel, planner, &schedule, at, sink);
     }
 }

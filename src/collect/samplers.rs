@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::window::Window;
 use super::{At, Sink};
 use crate::host::Host;
-use crate::model::{MemorySample, MemorySettings, Reason};
+use crate::model::{Activity, MemorySample, MemorySettings, Reason};
 use crate::perf::{Errno, Group, Kernel, Reading, Record, RecordLayout, Target};
 use crate::plan::{Refusal, Sampler};
 
@@ -30,6 +30,8 @@ pub struct Samplers<K: Kernel> {
     lacks_split_weight: bool,
     /// Samples seen, until the first load or store.
     undecoded: Option<u64>,
+    /// What one sample costs the task that it interrupts.
+    cost: Duration,
 }
 
 struct CpuSampler<K: Kernel> {
@@ -38,7 +40,13 @@ struct CpuSampler<K: Kernel> {
 }
 
 impl<K: Kernel> Samplers<K> {
-    pub fn new(program: usize, plan: Sampler, settings: &MemorySettings, now: Duration) -> Self {
+    pub fn new(
+        program: usize,
+        plan: Sampler,
+        settings: &MemorySettings,
+        cost: Duration,
+        now: Duration,
+    ) -> Self {
         Self {
             program,
             layout: RecordLayout::new(plan.sample_type, 0),
@@ -50,12 +58,18 @@ impl<K: Kernel> Samplers<K> {
             times_read: now,
             lacks_split_weight: false,
             undecoded: Some(0),
+            cost,
         }
     }
 
     /// Whether the turns must pause for a window.
     pub fn displaces_turns(&self) -> bool {
         self.plan.displaces_turns() && self.cpus.values().any(Result::is_ok)
+    }
+
+    /// The share of its time that sampling takes of the busiest CPU.
+    pub fn load(&self) -> f64 {
+        self.window.rate() * self.cost.as_secs_f64()
     }
 
     pub fn add_cpu(&mut self, kernel: &K, cpu: u32) {
@@ -118,6 +132,7 @@ impl<K: Kernel> Samplers<K> {
             }
             let at = At { program: self.program, cpu, now };
             sink.sampled(at, &self.batch, self.window.weight);
+            sink.spent(now, Activity::MemorySamples, Some(cpu), self.cost.mul_f64(records as f64));
             if lost > 0 || throttles > 0 {
                 sink.samples_dropped(at, lost, throttles);
                 overflowed = true;

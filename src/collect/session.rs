@@ -1,11 +1,13 @@
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use super::Sink;
 use super::bank::Bank;
+use super::roster::Roster;
 use crate::catalog::{self, CatalogError, Family};
 use crate::host::{Cpu, Host};
-use crate::model::{CpuSet, Problem, Reason, Settings};
+use crate::model::{Activity, Collector, CpuSet, Problem, Reason, Scope, Settings};
 use crate::perf::Kernel;
 use crate::plan::{self, FdUse, Program};
 
@@ -16,7 +18,7 @@ const READ_SOON: Duration = Duration::from_millis(125);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("cannot read the host: {0}; check --path.sysfs and --path.procfs")]
+    #[error("{0}; check --path.sysfs and --path.procfs")]
     Host(#[from] io::Error),
     #[error(
         "no CPU to measure: CPUs {online} are online, but {why}; name some of them with --cpus"
@@ -33,7 +35,10 @@ pub struct Session<K: Kernel> {
     settings: Settings,
     host: Host,
     family: Family,
+    /// `None` if cgroups are not wanted.
+    roster: Option<Roster>,
     next_read: Duration,
+    is_paused: bool,
     problems: Vec<Problem>,
 }
 
@@ -44,16 +49,19 @@ impl<K: Kernel> Session<K> {
         settings: &Settings,
         make_sink: impl FnOnce(&Host, &Family, Duration) -> S,
     ) -> Result<(Self, S), StartError> {
+        let fd_limit = kernel.raise_fd_limit();
         let host = kernel.host()?;
         let family = catalog::family_of(&host.model)?.unwrap_or_default();
-        if measured_cpus(&host, settings).is_empty() {
+        let Some(first_cpu) = measured_cpus(&host, settings).first().map(|cpu| cpu.id) else {
             let why = match &settings.cpus {
                 Some(named) => format!("--cpus is {named}"),
                 None => "all are isolated".into(),
             };
             return Err(StartError::NoCpus { online: online_in(&host), why });
-        }
-        let fd_limit = kernel.raise_fd_limit();
+        };
+        let roster = settings
+            .has_scope(Scope::Cgroup)
+            .then(|| Roster::new(&kernel, &host, first_cpu, &settings.cgroups.only));
         let (settings, next_read) = (settings.clone(), Duration::ZERO);
         let mut session = Self {
             banks: Vec::new(),
@@ -61,7 +69,9 @@ impl<K: Kernel> Session<K> {
             settings,
             host,
             family,
+            roster,
             next_read,
+            is_paused: false,
             problems: Vec::new(),
         };
         session.plan_new_core_types()?;
@@ -79,8 +89,29 @@ impl<K: Kernel> Session<K> {
         self.kernel.now()
     }
 
+    /// Turns readable when a step is due sooner than the last one said.
+    pub fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        self.kernel.alarm()
+    }
+
+    /// Closes every event, so that another user has all counters; or opens them again.
+    pub fn set_paused(&mut self, is_paused: bool, sink: &mut impl Sink) {
+        self.read(sink);
+        self.is_paused = is_paused;
+        self.follow_host(self.banks.len(), sink);
+        self.update_problems();
+        self.next_read = self.kernel.now() + READ_SOON;
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
     /// Does what is due, and returns how long nothing else is.
     pub fn step(&mut self, sink: &mut impl Sink) -> Duration {
+        if self.is_paused {
+            return Duration::MAX;
+        }
         if self.kernel.now() >= self.next_read {
             self.read(sink);
         }
@@ -91,12 +122,23 @@ impl<K: Kernel> Session<K> {
             }
             next = next.min(bank.step(&self.kernel, sink).unwrap_or(next));
         }
+        self.list_cgroups(sink);
         next.saturating_sub(self.kernel.now())
+    }
+
+    fn list_cgroups(&mut self, sink: &mut impl Sink) {
+        let roster = self.roster.as_mut().filter(|roster| roster.is_due(self.kernel.now(), sink));
+        roster.into_iter().for_each(|roster| roster.list(&self.kernel, sink));
     }
 
     /// Brings the sink up to this moment.
     pub fn read(&mut self, sink: &mut impl Sink) {
+        let started = self.kernel.cpu_time();
         self.banks.iter_mut().for_each(|bank| bank.read(&self.kernel, sink));
+        let cost = self.kernel.cpu_time().saturating_sub(started);
+        sink.spent(self.kernel.now(), Activity::Reads, None, cost);
+        sink.caught_up(self.kernel.now());
+        self.list_cgroups(sink);
         self.notice_hotplug(sink);
         self.update_problems();
         // Often enough for the sliding window's edge to be sharp.
@@ -112,9 +154,25 @@ impl<K: Kernel> Session<K> {
 
     fn update_problems(&mut self) {
         let mut problems = Vec::new();
-        self.banks.iter().for_each(|bank| bank.problems(&self.host, &mut problems));
+        for bank in &self.banks {
+            let program = bank.program();
+            if self.is_paused {
+                let paused = |&collector| {
+                    program.problem(collector, Reason::Paused, "no event is open".into())
+                };
+                problems.extend(program.collectors.iter().map(paused));
+                continue;
+            }
+            bank.problems(&self.host, &mut problems);
+            let of_roster = self.roster.iter().flat_map(|roster| roster.problem.clone());
+            let of_roster = of_roster.filter(|_| program.tap.is_some());
+            problems.extend(
+                of_roster
+                    .map(|(reason, detail)| program.problem(Collector::Cgroups, reason, detail)),
+            );
+        }
         let is_news = |problem: &&Problem, known: &[Problem]| {
-            problem.reason != Reason::WarmingUp
+            !matches!(problem.reason, Reason::WarmingUp | Reason::Paused)
                 && !known.iter().any(|other| other.key() == problem.key())
         };
         for problem in problems.iter().filter(|problem| is_news(problem, &self.problems)) {
@@ -148,14 +206,16 @@ impl<K: Kernel> Session<K> {
 
     fn follow_host(&mut self, announced_banks: usize, sink: &mut impl Sink) {
         self.banks[announced_banks..].iter().for_each(|bank| sink.program_added(bank.program()));
-        let cpus = measured_cpus(&self.host, &self.settings);
+        let cpus =
+            if self.is_paused { Vec::new() } else { measured_cpus(&self.host, &self.settings) };
         self.banks.iter_mut().for_each(|bank| bank.follow(&self.kernel, &cpus, sink));
     }
 
     fn plan_new_core_types(&mut self) -> Result<(), CatalogError> {
         let cpus = measured_cpus(&self.host, &self.settings);
         let pmu = |program: &Program| (program.is_software, program.core_type);
-        for program in plan::programs(&self.host, &self.family, &self.settings)? {
+        let tap = self.roster.as_ref().map(|roster| &roster.tap);
+        for program in plan::programs(&self.host, &self.family, &self.settings, tap)? {
             if let Some(cpu) = cpus.iter().find(|cpu| program.runs_on(cpu))
                 && !self.banks.iter().any(|bank| pmu(bank.program()) == pmu(&program))
             {

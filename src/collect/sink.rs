@@ -1,8 +1,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::host::Cpu;
-use crate::model::MemorySample;
+use crate::host::{Cgroups, Cpu};
+use crate::model::{Activity, MemorySample};
 use crate::perf::Delta;
 use crate::plan::{Program, Schedule};
 
@@ -15,6 +15,24 @@ pub struct At {
     pub now: Duration,
 }
 
+/// What a group counted between two samples, and the cgroup that ran at the second.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    pub cgroup: u64,
+    pub certainty: Certainty,
+    pub delta: Delta<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certainty {
+    /// No other cgroup ran.
+    Exact,
+    /// Switches went unsampled for a moment, so others may have run too.
+    Mixed,
+    /// Samples were lost over a long time.
+    Lost,
+}
+
 /// Takes what the collector finds. Events are indices into the program's events.
 pub trait Sink {
     fn program_added(&mut self, program: &Rc<Program>);
@@ -22,8 +40,8 @@ pub trait Sink {
     fn cpu_joined(&mut self, at: At, cpu: &Cpu);
     fn cpu_left(&mut self, at: At);
 
-    /// The CPU's groups were opened anew.
-    fn scheduled(&mut self, at: At, schedule: &Schedule);
+    /// The CPU's groups were opened anew. If they are tapped, they will tell of runs.
+    fn scheduled(&mut self, at: At, schedule: &Schedule, is_tapped: bool);
     /// Follows a fresh read of the base.
     fn turn_started(&mut self, at: At, events: &[usize]);
     fn counted(&mut self, at: At, events: &[usize], delta: Delta);
@@ -36,4 +54,14 @@ pub trait Sink {
     fn sampled(&mut self, at: At, samples: &[MemorySample], weight: u64);
     fn samples_dropped(&mut self, at: At, lost: u64, throttles: u64);
     fn sampled_for(&mut self, at: At, time: Duration);
+
+    fn ran(&mut self, at: At, events: &[usize], run: Run);
+    /// Follows a read of everything, at least once in each slice of the sliding window.
+    fn caught_up(&mut self, now: Duration);
+    fn has_nameless_cgroups(&self) -> bool;
+    /// Follows a drain of all taps. `None` if the listing failed.
+    fn cgroups_listed(&mut self, now: Duration, cgroups: Option<&Cgroups>);
+
+    /// Measuring cost one CPU, or else all alike, this much time.
+    fn spent(&mut self, now: Duration, activity: Activity, cpu: Option<u32>, cost: Duration);
 }

@@ -49,9 +49,14 @@ pub fn implausible<K: Kernel>(kernel: &K, program: &Program) -> BTreeMap<usize, 
             withheld.insert(event, Refusal::Known(Reason::ImplausibleCounts, detail));
         }
     }
-    let of_base: Option<Vec<_>> = program.base.iter().map(|event| withheld.get(event)).collect();
+    let is_hardware = |event: &usize| !program.is_software_event(*event);
+    let base = program.base.iter().copied().filter(is_hardware);
+    let of_base: Option<Vec<_>> = base.map(|event| withheld.get(&event)).collect();
     match of_base.and_then(|refusals| refusals.last().copied().cloned()) {
-        Some(refusal) => (0..program.events.len()).map(|event| (event, refusal.clone())).collect(),
+        Some(refusal) => (0..program.events.len())
+            .filter(is_hardware)
+            .map(|event| (event, refusal.clone()))
+            .collect(),
         None => withheld,
     }
 }

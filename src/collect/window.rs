@@ -18,17 +18,27 @@ pub struct Window {
     open: Option<Open>,
     pub weight: u64,
     calm_windows: u32,
+    /// Of the busiest CPU in the last whole window.
+    records: u64,
 }
 
 struct Open {
     closes: Duration,
     last_drain: Duration,
     is_calm: bool,
+    records: u64,
 }
 
 impl Window {
     pub fn new(settings: &MemorySettings, now: Duration) -> Self {
-        Self { settings: settings.clone(), opens: now, open: None, weight: 1, calm_windows: 0 }
+        Self {
+            settings: settings.clone(),
+            opens: now,
+            open: None,
+            weight: 1,
+            calm_windows: 0,
+            records: 0,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -40,13 +50,18 @@ impl Window {
         self.open.as_ref().map_or(self.opens, |open| open.closes.min(open.last_drain + DRAIN_EVERY))
     }
 
+    /// Records a second on the busiest CPU, the time between windows included.
+    pub fn rate(&self) -> f64 {
+        self.records as f64 / self.settings.every.as_secs_f64()
+    }
+
     pub fn is_over(&self, now: Duration) -> bool {
         self.open.as_ref().is_some_and(|open| now >= open.closes)
     }
 
     pub fn opened(&mut self, now: Duration) {
         let MemorySettings { every, window, .. } = self.settings;
-        self.open = Some(Open { closes: now + window, last_drain: now, is_calm: true });
+        self.open = Some(Open { closes: now + window, last_drain: now, is_calm: true, records: 0 });
         // A late window keeps the rhythm, but those missed in a long stall are not made up for.
         self.opens = every + if now < self.opens + every / 2 { self.opens } else { now };
     }
@@ -57,6 +72,7 @@ impl Window {
         let span = now.saturating_sub(open.last_drain).max(DRAIN_EVERY / 2);
         let rate = most_records as f64 / span.as_secs_f64();
         open.last_drain = now;
+        open.records += most_records;
         open.is_calm &= rate < FLOOD / 4.0 && !overflowed;
         let floods = (rate > FLOOD || overflowed) && self.weight < MAX_WEIGHT;
         self.weight *= if floods { 2 } else { 1 };
@@ -65,6 +81,7 @@ impl Window {
 
     /// Returns whether the weight fell.
     pub fn closed(&mut self) -> bool {
+        self.records = self.open.as_ref().map_or(0, |open| open.records);
         let was_calm = self.open.take().is_some_and(|open| open.is_calm);
         self.calm_windows = if was_calm && self.weight > 1 { self.calm_windows + 1 } else { 0 };
         let relaxes = self.calm_windows == CALM_WINDOWS;

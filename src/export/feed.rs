@@ -1,10 +1,11 @@
 //! The collector thread, and how its readers get snapshots from it.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Mutex, PoisonError, Weak, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
@@ -17,12 +18,19 @@ const SHARED_FOR: Duration = Duration::from_secs(1);
 const HUNG_AFTER: Duration = Duration::from_secs(8);
 /// A large host has thousands of events to open and try.
 const START_HUNG_AFTER: Duration = Duration::from_secs(120);
+/// After an alarm, further ones go unheard for this long. A large host raises thousands a second.
+const DEAF_FOR: Duration = Duration::from_millis(5);
 
 /// What runs on the collector thread.
 pub trait Source {
     /// Does what is due, and returns how long it may now wait.
     fn step(&mut self) -> Duration;
     fn snapshot(&mut self) -> Snapshot;
+    /// Turns readable when the wait is to end early.
+    fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+    fn set_paused(&mut self, _is_paused: bool) {}
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,7 +45,9 @@ pub enum Unavailable {
 
 /// A handle on the collector thread, which ends when this is dropped.
 pub struct Feed {
-    requests: mpsc::Sender<oneshot::Sender<Reading>>,
+    requests: mpsc::Sender<Request>,
+    /// Rung after each request, since the thread waits on descriptors.
+    doorbell: Arc<OwnedFd>,
     /// Owned by the thread, so it is gone when the thread is.
     activity: Weak<Mutex<Activity>>,
     shared: tokio::sync::Mutex<Shared>,
@@ -48,6 +58,12 @@ enum Activity {
     Starting(Instant),
     Working(Instant),
     Waiting,
+}
+
+enum Request {
+    Snapshot(oneshot::Sender<Reading>),
+    SetPaused(bool),
+    Stop,
 }
 
 struct Reading {
@@ -73,19 +89,36 @@ impl Feed {
         let (requests, inbox) = mpsc::channel();
         let (announce, started) = oneshot::channel();
         let activity = Arc::new(Mutex::new(Activity::Starting(Instant::now())));
-        let feed = Self { requests, activity: Arc::downgrade(&activity), shared: <_>::default() };
+        let doorbell = Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?);
+        let feed = Self {
+            requests,
+            doorbell: Arc::clone(&doorbell),
+            activity: Arc::downgrade(&activity),
+            shared: <_>::default(),
+        };
         thread::Builder::new().name("collector".into()).spawn(move || {
             let report = |now| *activity.lock().unwrap_or_else(PoisonError::into_inner) = now;
             match start() {
                 Ok(source) => {
                     report(Activity::Waiting);
                     _ = announce.send(Ok(()));
-                    run(source, &inbox, report);
+                    run(source, &inbox, doorbell.as_fd(), report);
                 }
                 Err(error) => _ = announce.send(Err(error)),
             }
         })?;
         Ok((feed, started))
+    }
+
+    /// Frees every counter for another user, or takes them again.
+    pub async fn set_paused(&self, is_paused: bool) {
+        self.send(Request::SetPaused(is_paused));
+        self.shared.lock().await.latest = None;
+    }
+
+    fn send(&self, request: Request) {
+        _ = self.requests.send(request);
+        _ = rustix::io::write(&self.doorbell, &1u64.to_ne_bytes());
     }
 
     /// Whether the collector is at work. Asking costs the host nothing.
@@ -124,7 +157,7 @@ impl Feed {
             let pending = shared.pending.get_or_insert_with(|| {
                 let (reply, pending) = oneshot::channel();
                 // If the thread is gone, so is `reply`, and waiting for it fails.
-                _ = self.requests.send(reply);
+                self.send(Request::Snapshot(reply));
                 pending
             });
             let answer = pending.await;
@@ -134,25 +167,58 @@ impl Feed {
     }
 }
 
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.send(Request::Stop);
+    }
+}
+
 fn run(
     mut source: impl Source,
-    inbox: &mpsc::Receiver<oneshot::Sender<Reading>>,
+    inbox: &mpsc::Receiver<Request>,
+    doorbell: BorrowedFd,
     report: impl Fn(Activity),
 ) {
+    let mut is_deaf = false;
     loop {
         report(Activity::Working(Instant::now()));
-        let wait = source.step();
+        let pause = source.step();
+        let due = std::time::Instant::now().checked_add(pause);
         report(Activity::Waiting);
-        match inbox.recv_timeout(wait) {
-            Ok(reply) => {
-                let begun = Instant::now();
-                report(Activity::Working(begun));
-                _ = reply.send(Reading { begun, snapshot: Arc::new(source.snapshot()) });
+        let left = || {
+            due.map_or(Duration::MAX, |due| {
+                due.saturating_duration_since(std::time::Instant::now())
+            })
+        };
+        if is_deaf {
+            wait(doorbell, None, left().min(DEAF_FOR));
+        }
+        let [is_rung, is_alarmed] = wait(doorbell, source.alarm(), left());
+        is_deaf = is_alarmed;
+        if is_rung {
+            _ = rustix::io::read(doorbell, &mut [0; 8]);
+        }
+        for request in inbox.try_iter() {
+            let begun = Instant::now();
+            report(Activity::Working(begun));
+            match request {
+                Request::Snapshot(reply) => {
+                    _ = reply.send(Reading { begun, snapshot: Arc::new(source.snapshot()) });
+                }
+                Request::SetPaused(is_paused) => source.set_paused(is_paused),
+                Request::Stop => return,
             }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
+}
+
+/// Returns which of the two are readable.
+fn wait(doorbell: BorrowedFd, alarm: Option<BorrowedFd>, at_most: Duration) -> [bool; 2] {
+    let mut fds =
+        [doorbell, alarm.unwrap_or(doorbell)].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+    // After a failure, such as a signal, a step comes early and does no harm.
+    _ = poll(&mut fds[..1 + usize::from(alarm.is_some())], at_most.try_into().ok().as_ref());
+    fds.map(|fd| !fd.revents().is_empty())
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ impl Layout {
     pub fn subject(&mut self, cpu: &Cpu, scope: Scope) -> Subject {
         let (socket, die) = (("socket", cpu.socket), ("die", cpu.die));
         let ids = match scope {
-            Scope::Host => vec![],
+            Scope::Host | Scope::Cgroup => vec![],
             Scope::Socket => vec![socket],
             Scope::Die => vec![socket, die],
             Scope::Numa => vec![("numa_node", cpu.numa_node)],

@@ -1,6 +1,7 @@
 //! What this machine is.
 
 mod access;
+mod cgroups;
 mod cpu_model;
 mod cpu_tree;
 mod layout;
@@ -11,6 +12,7 @@ mod sysfs;
 mod topology;
 
 pub use access::Access;
+pub use cgroups::{CgroupError, CgroupReader, Cgroups, is_selected};
 pub use cpu_model::{CpuModel, Vendor};
 pub use cpu_tree::online_cpus;
 pub use layout::Layout;
@@ -70,7 +72,11 @@ mod tests {
     impl Tree {
         pub fn new() -> Self {
             let root = tempfile::tempdir().unwrap();
-            let paths = Paths { sysfs: root.path().join("sys"), procfs: root.path().join("proc") };
+            let paths = Paths {
+                sysfs: root.path().join("sys"),
+                procfs: root.path().join("proc"),
+                ..Paths::default()
+            };
             Self { root, paths }
         }
 

@@ -155,6 +155,16 @@ impl Counts {
         }
     }
 
+    pub fn online_cpus(&self) -> usize {
+        self.ledgers.iter().flatten().filter(|ledger| ledger.is_online).count()
+    }
+
+    /// Whether every online CPU counts `event`.
+    pub fn is_live_everywhere(&self, event: usize) -> bool {
+        let mut online = self.ledgers.iter().flatten().filter(|ledger| ledger.is_online);
+        online.all(|ledger| ledger.estimates[event].state == State::Live)
+    }
+
     /// Whether a series of `collector` is in `state` on some online CPU.
     pub fn has(&self, collector: Collector, state: State) -> bool {
         self.ledgers.iter().flatten().filter(|ledger| ledger.is_online).any(|ledger| {

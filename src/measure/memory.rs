@@ -1,20 +1,24 @@
+use std::sync::Arc;
+
 use super::sliding::{Reset, Slice, Sliding};
-use super::units::Unit;
 use crate::model::{
     Collector, Histogram, Level, MemorySample, Metric, Op, Point, Scope, Settings, Snapshot, Snoop,
-    Value,
+    Subject, Value,
 };
 
 /// Each percentile, and the fewest samples that it is given for.
 const PERCENTILES: [(u8, &str, u64); 3] = [(50, "50", 20), (90, "90", 50), (99, "99", 200)];
 
-/// The memory samples of one unit.
-#[derive(Default)]
+/// The memory samples of one unit. It keeps only what its scope carries, as cgroups are many.
 pub struct MemoryTally {
+    scope: Scope,
     samples: [[[u64; Snoop::COUNT]; Level::COUNT]; Op::COUNT],
-    load_latency: [Histogram; Level::COUNT],
-    instruction_latency: [Histogram; Level::COUNT],
-    window: Sliding<[RecentLoads; Level::COUNT]>,
+    /// By level, or empty.
+    load_latency: Vec<Histogram>,
+    instruction_latency: Vec<Histogram>,
+    /// By level; or, if not `by_level`, one for all loads beyond L1.
+    window: Sliding<Vec<RecentLoads>>,
+    by_level: bool,
 }
 
 #[derive(Default)]
@@ -25,12 +29,10 @@ struct RecentLoads {
     timed: u64,
 }
 
-impl Reset for [RecentLoads; Level::COUNT] {
+impl Reset for RecentLoads {
     fn reset(&mut self) {
-        for recent in self {
-            (recent.loads, recent.timed) = (0, 0);
-            recent.latency.clear();
-        }
+        (self.loads, self.timed) = (0, 0);
+        self.latency.clear();
     }
 }
 
@@ -39,6 +41,20 @@ impl RecentLoads {
         self.loads += other.loads;
         self.timed += other.timed;
         self.latency.merge(&other.latency);
+    }
+
+    fn percentiles(
+        &self,
+        level: &'static str,
+        add: &mut impl FnMut(Metric, &[&'static str], Value),
+    ) {
+        for (percent, label, _) in
+            PERCENTILES.into_iter().filter(|&(.., fewest)| self.timed >= fewest)
+        {
+            if let Some(cycles) = self.latency.percentile(percent) {
+                add(Metric::LoadLatencyPercentile, &[level, label], Value::Float(cycles));
+            }
+        }
     }
 }
 
@@ -49,31 +65,67 @@ impl MemoryTally {
             .any(|m| m.collector() == Some(Collector::Memory) && settings.carries(scope, m))
     }
 
+    pub fn new(scope: Scope, settings: &Settings) -> Self {
+        let histograms = |metric| {
+            vec![
+                Histogram::default();
+                if settings.carries(scope, metric) { Level::COUNT } else { 0 }
+            ]
+        };
+        Self {
+            scope,
+            samples: Default::default(),
+            load_latency: histograms(Metric::LoadLatency),
+            instruction_latency: histograms(Metric::InstructionLatency),
+            window: Sliding::default(),
+            by_level: settings.carries(scope, Metric::MemoryHitRatio)
+                || settings.carries_latency(scope, Metric::LoadLatencyPercentile, Level::L3),
+        }
+    }
+
+    #[inline]
     pub fn record(&mut self, slice: Slice, samples: &[MemorySample], weight: u64) {
         let window = self.window.at(slice);
+        if window.is_empty() {
+            window.resize_with(if self.by_level { Level::COUNT } else { 1 }, RecentLoads::default);
+        }
         for sample in samples {
             let level = sample.level as usize;
             self.samples[sample.op as usize][level][sample.snoop as usize] += weight;
             if sample.op == Op::Store {
                 continue;
             }
-            let recent = &mut window[level];
+            for (histograms, latency) in [
+                (&mut self.load_latency, sample.load_latency),
+                (&mut self.instruction_latency, sample.instruction_latency),
+            ] {
+                if let Some(histogram) = histograms.get_mut(level).filter(|_| latency > 0) {
+                    histogram.record(latency, weight);
+                }
+            }
+            let recent = match (self.by_level, sample.level) {
+                (true, _) => &mut window[level],
+                (false, Level::L1) => continue,
+                (false, _) => &mut window[0],
+            };
             recent.loads += weight;
             if sample.load_latency > 0 {
-                self.load_latency[level].record(sample.load_latency, weight);
                 recent.latency.record(sample.load_latency, weight);
                 recent.timed += 1;
-            }
-            if sample.instruction_latency > 0 {
-                self.instruction_latency[level].record(sample.instruction_latency, weight);
             }
         }
     }
 
-    pub fn report(&self, unit: &Unit, settings: &Settings, slice: Slice, snapshot: &mut Snapshot) {
+    pub fn report(
+        &self,
+        subject: &Arc<Subject>,
+        settings: &Settings,
+        slice: Slice,
+        snapshot: &mut Snapshot,
+    ) {
         let mut add = |metric, labels: &[&'static str], value| {
-            if settings.carries(unit.scope, metric) {
-                snapshot.add(Some(unit.scope), metric, Point::new(&unit.subject, labels, value));
+            if settings.carries(self.scope, metric) {
+                snapshot.add(Some(self.scope), metric, Point::new(subject, labels, value));
             }
         };
         for (op, levels) in Op::ALL.iter().zip(&self.samples) {
@@ -89,48 +141,49 @@ impl MemoryTally {
             (Metric::InstructionLatency, &self.instruction_latency),
         ] {
             for (&level, histogram) in Level::ALL.iter().zip(histograms) {
-                if histogram.count() > 0 && settings.carries_latency(unit.scope, metric, level) {
+                if histogram.count() > 0 && settings.carries_latency(self.scope, metric, level) {
                     add(metric, &[level.name()], Value::Histogram(Box::new(histogram.clone())));
                 }
             }
         }
-        let has_percentiles =
-            |level| settings.carries_latency(unit.scope, Metric::LoadLatencyPercentile, level);
-        self.report_window(slice, has_percentiles, add);
+        let beyond_l1 = match self.by_level {
+            true => self.report_levels(settings, slice, &mut add),
+            false => self.recent(slice, 0),
+        };
+        beyond_l1.percentiles("beyond_l1", &mut add);
     }
 
-    fn report_window(
+    fn recent(&self, slice: Slice, index: usize) -> RecentLoads {
+        let mut sum = RecentLoads::default();
+        self.window
+            .until(slice)
+            .filter_map(|levels| levels.get(index))
+            .for_each(|recent| sum.merge(recent));
+        sum
+    }
+
+    /// Returns the loads beyond L1.
+    fn report_levels(
         &self,
+        settings: &Settings,
         slice: Slice,
-        has_percentiles: impl Fn(Level) -> bool,
-        mut add: impl FnMut(Metric, &[&'static str], Value),
-    ) {
+        add: &mut impl FnMut(Metric, &[&'static str], Value),
+    ) -> RecentLoads {
         let all_loads: u64 = self.window.until(slice).flatten().map(|recent| recent.loads).sum();
+        let was_seen =
+            |level: Level| self.samples[Op::Load as usize][level as usize] != [0; Snoop::COUNT];
         let mut beyond_l1 = RecentLoads::default();
-        let mut levels = Vec::new();
-        for &level in Level::ALL {
-            if all_loads == 0
-                || self.samples[Op::Load as usize][level as usize] == [0; Snoop::COUNT]
-            {
-                continue;
-            }
-            let mut recent = RecentLoads::default();
-            self.window.until(slice).for_each(|levels| recent.merge(&levels[level as usize]));
+        for &level in Level::ALL.iter().filter(|&&level| all_loads > 0 && was_seen(level)) {
+            let recent = self.recent(slice, level as usize);
             let share = recent.loads as f64 / all_loads as f64;
             add(Metric::MemoryHitRatio, &[level.name()], Value::Float(share));
+            if settings.carries_latency(self.scope, Metric::LoadLatencyPercentile, level) {
+                recent.percentiles(level.name(), add);
+            }
             if level != Level::L1 {
                 beyond_l1.merge(&recent);
             }
-            levels.extend(has_percentiles(level).then_some((level.name(), recent)));
         }
-        for (level, recent) in levels.into_iter().chain([("beyond_l1", beyond_l1)]) {
-            for (percent, label, fewest) in PERCENTILES {
-                if let Some(cycles) =
-                    recent.latency.percentile(percent).filter(|_| recent.timed >= fewest)
-                {
-                    add(Metric::LoadLatencyPercentile, &[level, label], Value::Float(cycles));
-                }
-            }
-        }
+        beyond_l1
     }
 }

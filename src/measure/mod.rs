@@ -1,11 +1,14 @@
 //! Turns deltas and samples into totals, histograms and windows per scope, and those into a
 //! snapshot. Only `Pipeline` and `replay` do I/O; the rest is pure.
 
+mod cgroups;
 mod counts;
 mod estimate;
 mod health;
 mod measurer;
 mod memory;
+mod meter;
+mod overhead;
 mod pipeline;
 mod replay;
 mod shares;

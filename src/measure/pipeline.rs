@@ -1,3 +1,4 @@
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use super::measurer::Measurer;
@@ -27,6 +28,20 @@ impl<K: Kernel> Pipeline<K> {
     /// Reads afresh, and returns all measures and the collectors' health.
     pub fn snapshot(&mut self) -> Snapshot {
         self.session.read(&mut self.measurer);
-        self.measurer.snapshot(self.session.now(), self.session.problems())
+        self.measurer.snapshot(
+            self.session.now(),
+            self.session.problems(),
+            self.session.is_paused(),
+        )
+    }
+
+    /// Turns readable when a step is due sooner than the last one said.
+    pub fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        self.session.alarm()
+    }
+
+    /// Frees every counter for another user, or takes them again. A step is due after it.
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.session.set_paused(is_paused, &mut self.measurer);
     }
 }

@@ -66,7 +66,9 @@ impl Replay {
             }
             // The series budget would leave the finest scopes with nothing to show.
             if !MemoryTally::is_wanted(scope, &settings) {
-                settings.widened.extend(Metric::measures().map(|metric| (scope, metric)));
+                settings.widened.extend(
+                    Metric::measures().filter(|m| m.exists_in(scope)).map(|metric| (scope, metric)),
+                );
             }
         }
         let places_cpus = settings.scopes.iter().any(|&scope| scope != Scope::Host);
@@ -130,7 +132,8 @@ impl Replay {
             return Err(Cause::UnknownCpu(place));
         }
         for &unit in units {
-            self.tallies[unit].get_or_insert_default().record(Slice::default(), &[sample], 1);
+            let new = || Box::new(MemoryTally::new(self.units.all[unit].scope, &self.settings));
+            self.tallies[unit].get_or_insert_with(new).record(Slice::default(), &[sample], 1);
         }
         self.samplers[index_of(core_type)].get_or_insert_default().add(event, &sample);
         Ok(())
@@ -156,7 +159,7 @@ impl Replay {
         let mut snapshot = Snapshot::default();
         for (unit, tally) in self.units.all.iter().zip(&self.tallies) {
             if let Some(tally) = tally {
-                tally.report(unit, &self.settings, Slice::default(), &mut snapshot);
+                tally.report(&unit.subject, &self.settings, Slice::default(), &mut snapshot);
             }
         }
         self.report_health(tally, &mut snapshot)?;

@@ -1,5 +1,4 @@
 use super::sliding::{Fraction, Slice, Sliding};
-use crate::model::Metric;
 use crate::perf::Delta;
 use crate::plan::{Program, Series};
 
@@ -21,10 +20,6 @@ struct Yardstick {
     nanos: u64,
 }
 
-fn level1(program: &Program) -> impl Iterator<Item = &Series> {
-    program.series.iter().filter(|series| series.metric == Metric::TopdownSlots)
-}
-
 impl Shares {
     pub fn new(program: &Program) -> Self {
         let mut marks = vec![None; program.events.len()];
@@ -36,7 +31,7 @@ impl Shares {
 
     /// The events that level 1 is computed from.
     pub fn columns(program: &Program) -> Vec<usize> {
-        let is_input = |event: &usize| level1(program).any(|series| series.inputs.contains(event));
+        let is_input = |event: &usize| program.level1().any(|series| series.inputs.contains(event));
         (0..program.events.len()).filter(is_input).collect()
     }
 
@@ -68,18 +63,27 @@ impl Shares {
     }
 }
 
-/// The level 1 categories with their shares, which add up to 1; `None` without enough data.
+/// The slots of each level 1 category, for each unit of the sums' wholes; `None` without enough data.
+pub fn slots<'a>(
+    program: &'a Program,
+    columns: &[usize],
+    sums: &[Fraction],
+) -> Option<Vec<(&'a Series, f64)>> {
+    let mut rates = vec![0.0; program.events.len()];
+    for (&event, sum) in columns.iter().zip(sums) {
+        rates[event] = sum.value()?;
+    }
+    let slots = program.level1().map(|series| Some((series, series.formula.evaluate(&rates)?)));
+    slots.collect()
+}
+
+/// The level 1 categories with their shares, which add up to 1.
 pub fn categories<'a>(
     program: &'a Program,
     columns: &[usize],
     sums: &[Fraction],
 ) -> Option<Vec<(&'a Series, f64)>> {
-    let mut per_cycle = vec![0.0; program.events.len()];
-    for (&event, sum) in columns.iter().zip(sums) {
-        per_cycle[event] = sum.value()?;
-    }
-    let slots = level1(program).map(|series| Some((series, series.formula.evaluate(&per_cycle)?)));
-    let mut slots: Vec<_> = slots.collect::<Option<_>>()?;
+    let mut slots = slots(program, columns, sums)?;
     let all: f64 = slots.iter().map(|(_, slots)| slots).sum();
     slots.iter_mut().for_each(|(_, slots)| *slots /= all);
     (all > 0.0 && all.is_finite()).then_some(slots)

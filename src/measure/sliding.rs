@@ -42,6 +42,8 @@ pub trait Reset: Default {
 
 impl Reset for Duration {}
 
+impl Reset for f32 {}
+
 impl<T: Reset> Reset for Vec<T> {
     fn reset(&mut self) {
         self.iter_mut().for_each(T::reset);

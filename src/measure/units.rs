@@ -34,9 +34,7 @@ impl Units {
         }
         self.by_cpu.resize_with(self.by_cpu.len().max(cpu.id as usize + 1), Vec::new);
         for &scope in &settings.scopes {
-            let mut subject = layout.subject(cpu, scope);
-            subject.labels.extend(core_type.map(|core_type| ("core_type", core_type.to_string())));
-            let subject = Arc::new(subject);
+            let subject = Arc::new(layout.subject(cpu, scope)).with_core_type(core_type);
             let unit = *self.by_subject.entry((scope, Arc::clone(&subject))).or_insert_with(|| {
                 self.all.push(Unit { scope, subject, cpus: Vec::new() });
                 self.all.len() - 1

@@ -51,6 +51,8 @@ pub struct MemorySample {
     pub snoop: Snoop,
     pub load_latency: u32,
     pub instruction_latency: u32,
+    /// The id of the task's cgroup; 0 if that is not sampled.
+    pub cgroup: u64,
 }
 
 impl MemorySample {

@@ -41,6 +41,10 @@ macro_rules! metrics {
 metrics! {
     Cpus: Gauge "cpus" []
         "CPUs being measured now.";
+    CpuSeconds: Counter "cpu_seconds_total" []
+        "Time on a CPU.";
+    L3Caches: Gauge "l3_caches" []
+        "The fewest last-level caches that hold 95 % of the cycles, over the sliding window.";
     ContextSwitches: Counter "context_switches_total" []
         "Context switches.";
     CpuMigrations: Counter "cpu_migrations_total" []
@@ -80,6 +84,12 @@ metrics! {
         "Why some or all series of a collector are absent. The log gives the remedy.";
     Coverage: Gauge "uarch_coverage_ratio" ["collector"]
         "Share of the sliding window in which the collector's least-measured event was measured.";
+    OverheadSeconds: Counter "uarch_overhead_seconds_total" ["activity"]
+        "Estimated CPU time that measuring has cost the host, in the exporter and in the tasks that it interrupts.";
+    OverheadRatio: Gauge "uarch_overhead_ratio" []
+        "Estimated share of its time that measuring cost the worst-hit CPU, over the sliding window.";
+    OverheadBudget: Gauge "uarch_overhead_budget_ratio" []
+        "The share of each CPU's time that measuring may cost.";
     SamplesLost: Counter "uarch_samples_lost_total" []
         "Samples that the kernel dropped.";
     SamplerThrottles: Counter "uarch_sampler_throttles_total" []
@@ -129,7 +139,19 @@ impl Metric {
             | LoadLatency
             | InstructionLatency
             | LoadLatencyPercentile => Some(Collector::Memory),
+            CpuSeconds | L3Caches => Some(Collector::Cgroups),
             _ => None,
+        }
+    }
+
+    /// Whether `scope` can carry this measure at all.
+    pub fn exists_in(self, scope: Scope) -> bool {
+        use Metric::*;
+        match scope {
+            Scope::Cgroup => {
+                !matches!(self, Cpus | Branches | BranchMisses | TopdownDetailSlots | DemandFills)
+            }
+            _ => self.collector() != Some(Collector::Cgroups),
         }
     }
 
@@ -138,6 +160,11 @@ impl Metric {
     pub fn is_default_in(self, scope: Scope) -> bool {
         use Metric::*;
         match scope {
+            _ if !self.exists_in(scope) => false,
+            Scope::Cgroup => !matches!(
+                self,
+                TopdownSlots | TopdownRatio | MemoryHitRatio | LoadLatency | InstructionLatency
+            ),
             Scope::Core | Scope::Cpu => {
                 self.collector() == Some(Collector::Software)
                     || matches!(self, Cpus | Cycles | Instructions | TopdownSlots | TopdownRatio)

@@ -14,9 +14,9 @@ pub use cpu_set::{CpuListError, CpuSet, MAX_CPUS};
 pub use histogram::Histogram;
 pub use memory::{Level, MemorySample, Op, Snoop};
 pub use metric::{Definition, Kind, Metric};
-pub use problem::{Collector, Problem, Reason};
+pub use problem::{Activity, Collector, Problem, Reason};
 pub use scope::{CoreType, Scope};
-pub use settings::{MemorySettings, Paths, Settings};
+pub use settings::{CgroupSettings, MemorySettings, Paths, Settings};
 pub use snapshot::{Family, OwnLabels, Point, Snapshot, Subject, Value};
 pub use topdown::{Category, Detail};
 

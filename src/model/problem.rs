@@ -10,6 +10,17 @@ vocabulary! {
         Topdown,
         Fills,
         Memory,
+        Cgroups,
+    }
+}
+
+vocabulary! {
+    /// What the host's time is spent on.
+    pub enum Activity {
+        Turns,
+        Reads,
+        MemorySamples,
+        CgroupSamples,
     }
 }
 
@@ -30,6 +41,10 @@ vocabulary! {
         ImplausibleCounts,
         WarmingUp,
         AmbiguousLevel,
+        NoCgroupfs,
+        PartialCgroupfs,
+        NoMatchingCgroup,
+        Paused,
         KernelError,
     }
 }
@@ -50,6 +65,12 @@ impl Reason {
             Self::ImplausibleCounts => "a known loop counted far too little",
             Self::WarmingUp => "not every event has had its first turn yet",
             Self::AmbiguousLevel => "the hardware cannot tell its own L3 from another",
+            Self::NoCgroupfs => "the cgroup tree cannot be read, so no cgroup has a name",
+            Self::PartialCgroupfs => {
+                "only a part of the cgroup tree is visible; the rest is unattributed"
+            }
+            Self::NoMatchingCgroup => "no cgroup matches --cgroups.only",
+            Self::Paused => "SIGUSR1 has freed all counters",
             Self::KernelError => "the kernel gave an unexpected error",
         }
     }
@@ -83,6 +104,13 @@ impl Reason {
             Self::AmbiguousLevel => {
                 "read the level l3_or_peer as either; none of it is cross-CCX for sure"
             }
+            Self::NoCgroupfs | Self::PartialCgroupfs => {
+                "mount the host's /sys/fs/cgroup, read-only"
+            }
+            Self::NoMatchingCgroup => {
+                "correct the pattern; a pod's name matches only with /var/log/containers mounted"
+            }
+            Self::Paused => "send SIGUSR2",
             Self::KernelError => "see dmesg; the exporter keeps trying",
         }
     }

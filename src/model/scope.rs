@@ -10,6 +10,7 @@ vocabulary! {
         Cache,
         Core,
         Cpu,
+        Cgroup,
     }
 }
 

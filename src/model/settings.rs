@@ -7,6 +7,7 @@ use super::{Collector, CpuSet, Level, Metric, Scope};
 /// What to measure, after flags and the config file are merged and checked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// The scopes that sum over CPUs. `cgroup` comes with its collector.
     pub scopes: BTreeSet<Scope>,
     /// Measures that a scope carries beyond its default ones.
     pub widened: BTreeSet<(Scope, Metric)>,
@@ -16,6 +17,7 @@ pub struct Settings {
     pub cpus: Option<CpuSet>,
     pub collectors: BTreeSet<Collector>,
     pub memory: MemorySettings,
+    pub cgroups: CgroupSettings,
     /// The span of the ratio and percentile gauges.
     pub window: Duration,
     /// The share of each CPU's time that measuring may cost.
@@ -33,9 +35,31 @@ pub struct MemorySettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CgroupSettings {
+    /// Patterns; with none, all cgroups are exported.
+    pub only: Vec<String>,
+    /// The most cgroups that get series of their own.
+    pub max: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths {
     pub sysfs: PathBuf,
     pub procfs: PathBuf,
+    /// `None`: wherever the mount table has it.
+    pub cgroupfs: Option<PathBuf>,
+    pub container_logs: PathBuf,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self {
+            sysfs: "/sys".into(),
+            procfs: "/proc".into(),
+            cgroupfs: None,
+            container_logs: "/var/log/containers".into(),
+        }
+    }
 }
 
 impl Default for Settings {
@@ -51,9 +75,10 @@ impl Default for Settings {
                 window: Duration::from_secs(1),
                 min_latency: None,
             },
+            cgroups: CgroupSettings { only: Vec::new(), max: 500 },
             window: Duration::from_secs(60),
             overhead_budget: 0.005,
-            paths: Paths { sysfs: "/sys".into(), procfs: "/proc".into() },
+            paths: Paths::default(),
         }
     }
 }
@@ -63,10 +88,28 @@ impl Settings {
         metric.is_default_in(scope) || self.widened.contains(&(scope, metric))
     }
 
-    /// Whether `scope` has the latency measure `metric` for `level`. Device memory is rare, and
-    /// would take a large host's caches over the series budget.
+    pub fn has_scope(&self, scope: Scope) -> bool {
+        match scope {
+            Scope::Cgroup => self.collectors.contains(&Collector::Cgroups),
+            _ => self.scopes.contains(&scope),
+        }
+    }
+
+    /// Whether some scope that sums over CPUs has a use for `metric`.
+    pub fn sums(&self, metric: Metric) -> bool {
+        self.scopes.iter().any(|&scope| self.carries(scope, metric))
+    }
+
+    /// Whether cgroups are measured, and carry `metric`.
+    pub fn attributes(&self, metric: Metric) -> bool {
+        self.has_scope(Scope::Cgroup) && self.carries(Scope::Cgroup, metric)
+    }
+
+    /// Whether `scope` has the latency measure `metric` for `level`. Levels by cgroup, or device
+    /// memory by cache, would take a large host over the series budget.
     pub fn carries_latency(&self, scope: Scope, metric: Metric, level: Level) -> bool {
-        let is_spared = scope == Scope::Cache && matches!(level, Level::Io | Level::Uncached);
+        let is_device = matches!(level, Level::Io | Level::Uncached);
+        let is_spared = scope == Scope::Cgroup || (scope == Scope::Cache && is_device);
         (metric.is_default_in(scope) && !is_spared) || self.widened.contains(&(scope, metric))
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Histogram, Metric, Problem, Scope};
+use super::{Collector, CoreType, Histogram, Metric, Problem, Scope};
 
 /// Everything that is known at one moment. All output formats are drawn from it.
 #[derive(Clone, Debug, Default)]
@@ -67,12 +67,29 @@ impl Family {
     pub fn name(&self) -> String {
         self.metric.name_in(self.scope)
     }
+
+    /// The collector whose health tells of this family.
+    pub fn collector(&self) -> Option<Collector> {
+        if self.scope == Some(Scope::Cgroup) {
+            Some(Collector::Cgroups)
+        } else {
+            self.metric.collector()
+        }
+    }
 }
 
 impl Subject {
     pub fn new<V: ToString>(labels: impl IntoIterator<Item = (&'static str, V)>) -> Arc<Self> {
         let labels = labels.into_iter().map(|(name, value)| (name, value.to_string())).collect();
         Arc::new(Self { labels, since: None })
+    }
+
+    pub fn with_core_type(self: &Arc<Self>, core_type: Option<CoreType>) -> Arc<Self> {
+        let mut subject = Arc::clone(self);
+        if let Some(core_type) = core_type {
+            Arc::make_mut(&mut subject).labels.push(("core_type", core_type.to_string()));
+        }
+        subject
     }
 }
 

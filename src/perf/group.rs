@@ -57,6 +57,15 @@ impl<K: Kernel> Group<K> {
         Ok(Self { fds, previous: words.clone(), words, last_enabled: 0 })
     }
 
+    pub fn fds(&self) -> &[K::Fd] {
+        &self.fds
+    }
+
+    /// Each member's count at the last read that gave counts.
+    pub fn totals(&self) -> &[u64] {
+        &self.previous[HEAD..]
+    }
+
     /// The member that samples, in a group that has one.
     pub fn last_fd(&self) -> &K::Fd {
         &self.fds[self.fds.len() - 1]
@@ -94,7 +103,8 @@ impl<K: Kernel> Drop for Group<K> {
 }
 
 /// The step of a 64-bit count that may wrap. A step backwards is no count.
-fn rise(before: u64, after: u64) -> u64 {
+#[inline]
+pub fn rise(before: u64, after: u64) -> u64 {
     after.wrapping_sub(before).cast_signed().max(0).cast_unsigned()
 }
 

@@ -1,10 +1,11 @@
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 pub use rustix::io::Errno;
 
-use super::{Event, Target};
-use crate::host::Host;
+use super::{Costs, Event, Target};
+use crate::host::{CgroupError, Cgroups, Host};
 use crate::model::CpuSet;
 
 /// All that the collector asks of the operating system. Each call is about one system call.
@@ -25,10 +26,14 @@ pub trait Kernel {
     fn host(&self) -> io::Result<Host>;
     /// Much cheaper than [`Kernel::host`].
     fn online_cpus(&self) -> io::Result<CpuSet>;
+    /// Walks the cgroup tree, in about one system call a cgroup.
+    fn cgroups(&self) -> Result<Cgroups, CgroupError>;
     /// Raises the limit on open files as far as it goes, and returns it.
     fn raise_fd_limit(&self) -> u64;
     /// Runs a loop of `iterations` rounds, each of at least one instruction and one cycle.
     fn spin(&self, iterations: u64);
+    /// Times samples that read the `counted` events. It takes milliseconds.
+    fn sample_costs(&self, counted: &[Event]) -> Costs;
 
     fn open(&self, event: &Event, on: Target, leader: Option<&Self::Fd>)
     -> Result<Self::Fd, Errno>;
@@ -40,6 +45,12 @@ pub trait Kernel {
 
     /// Maps a ring with room for `bytes` of records, a power of two.
     fn map_ring(&self, fd: &Self::Fd, bytes: usize) -> Result<Self::Ring, Errno>;
+    /// Makes an event write to the ring of `owner`.
+    fn share_ring(&self, fd: &Self::Fd, owner: &Self::Fd) -> Result<(), Errno>;
+    /// Makes the event's ring raise the alarm each time that half its size has been written.
+    fn watch_ring(&self, fd: &Self::Fd) -> Result<(), Errno>;
+    /// Turns readable once for each alarm.
+    fn alarm(&self) -> Option<BorrowedFd<'_>>;
     /// Passes each waiting record, header included, and frees its room.
     fn drain(&self, ring: &mut Self::Ring, each: impl FnMut(&[u8]));
 }

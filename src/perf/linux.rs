@@ -1,18 +1,22 @@
+use std::cell::{OnceCell, RefCell};
 use std::hint::black_box;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
+use rustix::event::epoll;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Errno, Event, Kernel, Target, ring, sys};
-use crate::host::{self, Host};
+use super::{Costs, Errno, Event, Kernel, Target, ring, sys};
+use crate::host::{self, CgroupError, CgroupReader, Cgroups, Host};
 use crate::model::{CpuSet, Paths};
 
 /// The running kernel.
 pub struct Linux {
     paths: Paths,
+    cgroups: RefCell<CgroupReader>,
+    watched_rings: OnceCell<OwnedFd>,
 }
 
 pub struct LinuxRing {
@@ -22,7 +26,8 @@ pub struct LinuxRing {
 
 impl Linux {
     pub fn new(paths: Paths) -> Self {
-        Self { paths }
+        let cgroups = RefCell::new(CgroupReader::new(paths.clone()));
+        Self { paths, cgroups, watched_rings: OnceCell::new() }
     }
 }
 
@@ -52,6 +57,10 @@ impl Kernel for Linux {
         host::online_cpus(&self.paths)
     }
 
+    fn cgroups(&self) -> Result<Cgroups, CgroupError> {
+        self.cgroups.borrow_mut().list()
+    }
+
     fn raise_fd_limit(&self) -> u64 {
         let maximum = getrlimit(Resource::Nofile).maximum;
         // A refusal leaves the old limit, which is then the answer.
@@ -61,6 +70,10 @@ impl Kernel for Linux {
 
     fn spin(&self, iterations: u64) {
         (0..iterations).fold(0, |sum: u64, round| black_box(sum.wrapping_add(round)));
+    }
+
+    fn sample_costs(&self, counted: &[Event]) -> Costs {
+        Costs::measure(self, counted)
     }
 
     fn open(&self, event: &Event, on: Target, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
@@ -82,6 +95,25 @@ impl Kernel for Linux {
     fn map_ring(&self, fd: &OwnedFd, bytes: usize) -> Result<LinuxRing, Errno> {
         let mapping = sys::Mapping::new(fd, bytes)?;
         Ok(LinuxRing { mapping, wrapped_record: Vec::with_capacity(256) })
+    }
+
+    fn share_ring(&self, fd: &OwnedFd, owner: &OwnedFd) -> Result<(), Errno> {
+        sys::set_output(fd, owner)
+    }
+
+    fn watch_ring(&self, fd: &OwnedFd) -> Result<(), Errno> {
+        let watched = match self.watched_rings.get() {
+            Some(watched) => watched,
+            None => {
+                let created = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+                self.watched_rings.get_or_init(|| created)
+            }
+        };
+        epoll::add(watched, fd, epoll::EventData::new_u64(0), epoll::EventFlags::IN)
+    }
+
+    fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        self.watched_rings.get().map(AsFd::as_fd)
     }
 
     fn drain(&self, ring: &mut LinuxRing, each: impl FnMut(&[u8])) {

@@ -1,5 +1,6 @@
 //! The kernel's perf interface.
 
+mod costs;
 mod data_src;
 mod event;
 pub mod file;
@@ -9,11 +10,14 @@ mod linux;
 mod record;
 mod ring;
 mod sys;
+mod tap;
 
+pub use costs::Costs;
 pub use data_src::DataSrc;
 pub use event::{Event, Sampling, Target};
-pub use group::{Delta, Group, Reading};
+pub use group::{Delta, Group, Reading, rise};
 pub use kernel::{Errno, Kernel};
 pub use linux::Linux;
 pub use perf_event_open_sys::bindings as abi;
 pub use record::{Malformed, Record, RecordLayout, Sample};
+pub use tap::TapPlan;

@@ -285,7 +285,8 @@ impl<'a> Sample<'a> {
         let op = op_of_event.or_else(|| source.op())?;
         let (load_latency, instruction_latency) = self.weights().unwrap_or_default();
         let (level, snoop) = (source.level(vendor), source.snoop());
-        Some(MemorySample { op, level, snoop, load_latency, instruction_latency })
+        let cgroup = self.cgroup().unwrap_or(0);
+        Some(MemorySample { op, level, snoop, load_latency, instruction_latency, cgroup })
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, slice};
 
 use perf_event_open_sys::{ioctls, perf_event_open};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
 use super::{Errno, Event, Target, abi};
 
@@ -60,6 +60,24 @@ pub fn set_period(fd: &OwnedFd, period: u64) -> Result<(), Errno> {
     let address = ptr::from_ref(&period).expose_provenance() as u64;
     // SAFETY: the kernel reads eight bytes at `address`, and `period` outlives the call.
     checked(unsafe { ioctls::PERIOD(fd.as_raw_fd(), address) }).map(drop)
+}
+
+pub fn set_output(fd: &OwnedFd, owner: &OwnedFd) -> Result<(), Errno> {
+    // SAFETY: the request takes a descriptor by value and touches no memory.
+    checked(unsafe { ioctls::SET_OUTPUT(fd.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
+}
+
+/// Causes a page fault for each of so many fresh pages.
+pub fn fault_pages(pages: usize) -> Result<(), Errno> {
+    let page = rustix::param::page_size();
+    // SAFETY: the kernel picks the address, each read lies within the new mapping, and nothing
+    // refers to it when it is unmapped.
+    unsafe {
+        let start =
+            mmap_anonymous(ptr::null_mut(), pages * page, ProtFlags::READ, MapFlags::PRIVATE)?;
+        (0..pages).for_each(|index| _ = start.cast::<u8>().add(index * page).read_volatile());
+        munmap(start, pages * page)
+    }
 }
 
 /// A mapped sample ring: one control page, then the data.

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Program, Refusal, Schedule};
 use crate::model::{Collector, Reason};
+use crate::perf::TapPlan;
 
 /// One program as it would run with descriptors to spare.
 pub struct FdUse<'a> {
@@ -43,7 +44,11 @@ impl FdUse<'_> {
             |&event: &usize| self.program.users_of(event).any(|c| collectors.contains(&c));
         let sampler =
             self.program.sampler.as_ref().filter(|_| collectors.contains(&Collector::Memory));
+        let is_tapped = |group: &&Vec<usize>| {
+            collectors.contains(&Collector::Cgroups) && self.program.is_tapped(group)
+        };
         let per_cpu = self.schedule.events().filter(is_used).count()
+            + self.schedule.groups().filter(is_tapped).count() * TapPlan::FDS
             + sampler.map_or(0, |sampler| sampler.fds_per_cpu());
         (per_cpu * self.cpus) as u64
     }

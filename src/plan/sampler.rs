@@ -33,6 +33,7 @@ impl Sampler {
         core_pmu: Option<&Pmu>,
         family: &Family,
         settings: &MemorySettings,
+        with_cgroup: bool,
     ) -> Result<Self, (Reason, String)> {
         let missing = if core_pmu.is_some() { Reason::UnsupportedEvent } else { Reason::NoPmu };
         let recipe = family.sampler.as_ref().ok_or((Reason::UnsupportedCpu, family.name.into()))?;
@@ -49,7 +50,8 @@ impl Sampler {
         } else {
             abi::PERF_SAMPLE_WEIGHT
         };
-        let sample_type = u64::from(abi::PERF_SAMPLE_DATA_SRC | weight);
+        let cgroup = if with_cgroup { abi::PERF_SAMPLE_CGROUP } else { 0 };
+        let sample_type = u64::from(abi::PERF_SAMPLE_DATA_SRC | weight | cgroup);
 
         let mut groups = Vec::new();
         for sampled in &recipe.events {

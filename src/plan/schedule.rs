@@ -22,7 +22,10 @@ pub fn schedule(program: &Program, fits: impl FnMut(&[usize]) -> Result<(), Refu
     // An event is of no use when each series that it feeds lacks another.
     let left_out = &packer.schedule.left_out;
     let whole = program.series.iter().filter(|s| !s.needs.iter().any(|e| left_out.contains_key(e)));
-    let useful: BTreeSet<usize> = whole.flat_map(|series| &series.needs).copied().collect();
+    let attributed =
+        program.attributed.iter().map(|(_, event)| event).filter(|e| !left_out.contains_key(e));
+    let useful: BTreeSet<usize> =
+        whole.flat_map(|series| &series.needs).chain(attributed).copied().collect();
     let keep = |events: &Vec<usize>| -> Option<Vec<usize>> {
         let kept: Vec<_> = events.iter().copied().filter(|event| useful.contains(event)).collect();
         (!kept.is_empty()).then_some(kept)
@@ -40,15 +43,20 @@ pub fn schedule(program: &Program, fits: impl FnMut(&[usize]) -> Result<(), Refu
 }
 
 impl Schedule {
+    /// Those that stay on, then the turns.
+    pub fn groups(&self) -> impl Iterator<Item = &Vec<usize>> {
+        self.always.iter().chain(&self.turns)
+    }
+
     pub fn events(&self) -> impl Iterator<Item = usize> + '_ {
-        self.always.iter().chain(&self.turns).flatten().copied()
+        self.groups().flatten().copied()
     }
 
     /// What is left of this schedule when it cannot be opened.
     pub fn refused(&self, refusal: &Refusal) -> Self {
         let mut left_out = self.left_out.clone();
         left_out.extend(self.events().map(|event| (event, refusal.clone())));
-        let blocked = self.always.iter().chain(&self.turns).next().filter(|_| refusal.may_pass());
+        let blocked = self.groups().next().filter(|_| refusal.may_pass());
         Self { left_out, blocked: blocked.cloned(), ..Self::default() }
     }
 
@@ -86,7 +94,10 @@ impl<F: FnMut(&[usize]) -> Result<(), Refusal>> Packer<'_, F> {
     fn admit(&mut self, event: usize, stays_on: bool) {
         let known = self.program.events[event].event.as_ref().map(drop).map_err(Clone::clone);
         match known.and_then(|()| self.try_beside_resident(&[event])) {
-            Ok(()) if stays_on => self.resident.push(event),
+            // A software event needs no counter, and would only make each trial longer.
+            Ok(()) if stays_on && !self.program.is_software_event(event) => {
+                self.resident.push(event)
+            }
             Ok(()) => {}
             Err(refusal) => drop(self.schedule.left_out.insert(event, refusal)),
         }

@@ -17,7 +17,11 @@ fn unpack(archive: &Path) -> (TempDir, Host) {
     let root = tempfile::tempdir().unwrap();
     let tar = Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(root.path()).status();
     assert!(tar.unwrap().success(), "cannot unpack {}", archive.display());
-    let paths = Paths { sysfs: root.path().join("sys"), procfs: root.path().join("proc") };
+    let paths = Paths {
+        sysfs: root.path().join("sys"),
+        procfs: root.path().join("proc"),
+        ..Paths::default()
+    };
     (root, Host::read(&paths).unwrap())
 }
 

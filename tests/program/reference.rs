@@ -27,6 +27,7 @@ fn measures() -> String {
         let [name, kind, labels, help] = described(metric);
         let lacking = Scope::ALL.iter().filter(|&&scope| !metric.is_default_in(scope));
         let scopes = match code(lacking.map(|scope| scope.name())) {
+            _ if !metric.exists_in(Scope::Host) => "only `cgroup`".into(),
             lacking if lacking.is_empty() => "all".into(),
             lacking => format!("all but {lacking}"),
         };

@@ -182,7 +182,7 @@ fn estimates_hold_under_short_bursts() {
 fn estimates_hold_for_a_mostly_idle_service() {
     let requests =
         |seed| Workload::mostly_idle(seed, Duration::from_millis(1), vec![Profile::service()]);
-    assert_accurate(&study(10, requests));
+    assert_accurate(&study(25, requests));
 }
 
 /// Each CPU has only five to ten bursts a second, and a turn sees few of them.

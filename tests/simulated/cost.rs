@@ -26,7 +26,12 @@ fn assert_within_series_budget(more_levels: &[Level]) {
         scrape.by(Scope::Cache, Metric::MemorySamples, "level").len(),
         8 + more_levels.len()
     );
-    let points = scrape.0.families.iter().flat_map(|family| &family.points);
+    let points = scrape
+        .0
+        .families
+        .iter()
+        .filter(|f| f.scope != Some(Scope::Cgroup))
+        .flat_map(|family| &family.points);
     // A histogram is 8 buckets, a sum and a count.
     let series: usize =
         points.map(|p| if matches!(p.value, Value::Histogram(_)) { 10 } else { 1 }).sum();
@@ -89,4 +94,15 @@ fn everything_is_given_back_at_the_end() {
     assert!(sim.usage().open_fds > 0 && sim.usage().locked_bytes > 0);
     drop(rig);
     assert_eq!((sim.usage().open_fds, sim.usage().locked_bytes), (0, 0));
+}
+
+#[test]
+fn a_cgroup_has_at_most_thirty_series() {
+    let sim = Sim::new(Machine::zen4(Shape::flat(8)));
+    let pod = sim.add_container("shop", "web", "main");
+    sim.run_everywhere(|_| Workload::steady(Profile::contended()).in_cgroups(vec![pod]));
+    let scrape = Rig::start(&sim, &Settings::default()).scrape_after(60.0);
+    let series = Metric::measures()
+        .flat_map(|metric| scrape.points(Scope::Cgroup, metric, &[("pod", "web")]));
+    assert!((20..=30).contains(&series.count()));
 }

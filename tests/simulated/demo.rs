@@ -1,5 +1,6 @@
 //! The demo shows what it promises.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use uarch_exporter::model::{Collector, Metric, Scope, Settings};
@@ -45,7 +46,13 @@ fn the_episode_shows_on_its_caches_then_ends_and_recurs() {
         assert!(during > before * 1.5, "{metric:?} went from {before} to {during}");
     }
     assert_eq!(at(&calm, Metric::MemorySamples, &[("snoop", "hitm")]), None);
-    assert!(at(&episode, Metric::MemorySamples, &[("snoop", "hitm")]) > Some(100.0));
+    assert!(at(&episode, Metric::MemorySamples, &[("snoop", "hitm")]) > Some(50.0));
+    let contended = [("snoop", "hitm"), ("level", "peer_cache")];
+    let fighters: BTreeSet<_> = (episode.points(Scope::Cgroup, Metric::MemorySamples, &contended))
+        .map(|point| [1, 2].map(|label| point.subject.labels[label].1.as_str()))
+        .collect();
+    assert_eq!(fighters, [demo::EPISODE_POD].into());
+    assert_eq!(episode.sum(Scope::Cgroup, Metric::L3Caches, &[("pod", demo::EPISODE_POD[1])]), 4.0);
     drop(rig);
 
     for (second, caches) in

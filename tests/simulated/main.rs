@@ -1,6 +1,8 @@
 //! The whole pipeline on the simulated kernel.
 
 mod accuracy;
+mod cgroups;
+mod churn;
 mod contention;
 mod cost;
 mod cpus;

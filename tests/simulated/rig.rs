@@ -19,7 +19,8 @@ pub fn busy(machine: Machine) -> Sim {
 
 /// The defaults, with every scope.
 pub fn settings() -> Settings {
-    Settings { scopes: Scope::ALL.iter().copied().collect(), ..Settings::default() }
+    let scopes = Scope::ALL.iter().copied().filter(|&scope| scope != Scope::Cgroup).collect();
+    Settings { scopes, ..Settings::default() }
 }
 
 pub fn only(collectors: &[Collector]) -> Settings {
@@ -48,10 +49,32 @@ impl Rig {
         let end = self.sim.now() + Duration::from_secs_f64(seconds);
         while self.next_step < end {
             self.sim.advance(self.next_step.saturating_sub(self.sim.now()));
-            let wait = self.pipeline.step();
-            self.next_step = self.sim.now() + wait;
+            self.step();
         }
         self.sim.advance(end.saturating_sub(self.sim.now()));
+    }
+
+    /// As [`Rig::run`], and also with a step at each alarm, which is much slower to simulate.
+    pub fn run_alert(&mut self, seconds: f64) {
+        let end = self.sim.now() + Duration::from_secs_f64(seconds);
+        while self.sim.now() < end {
+            let is_alarmed = self
+                .sim
+                .advance_until_alarm(self.next_step.min(end).saturating_sub(self.sim.now()));
+            if is_alarmed || self.sim.now() >= self.next_step {
+                self.step();
+            }
+        }
+    }
+
+    fn step(&mut self) {
+        let wait = self.pipeline.step();
+        self.next_step = self.sim.now().saturating_add(wait);
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.pipeline.set_paused(is_paused);
+        self.step();
     }
 
     pub fn scrape(&mut self) -> Scrape {
@@ -145,7 +168,7 @@ impl Scrape {
         assert_eq!(self.sum(None, Metric::CollectorProblem, &labels), 1.0);
         assert_eq!(self.find(None, Metric::CollectorUp, &labels[..1]), Some(0.0), "{collector}");
         for family in &self.0.families {
-            assert_ne!(family.metric.collector(), Some(collector), "{} is there", family.name());
+            assert_ne!(family.collector(), Some(collector), "{} is there", family.name());
         }
     }
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::cli::logging::{LogFormat, LogLevel};
-use crate::model::{Collector, MemorySettings, Metric, Paths, Scope};
+use crate::model::{CgroupSettings, Collector, MemorySettings, Metric, Paths, Scope};
 
 fn parsed(line: &str) -> Result<(Flags, Settings), String> {
     let words = ["uarch-exporter"].into_iter().chain(line.split_whitespace());
@@ -19,10 +19,17 @@ fn with_file(yaml: impl AsRef<[u8]>, line: &str) -> Result<(Flags, Settings), St
 fn unusual() -> Settings {
     Settings {
         scopes: [Scope::Cpu, Scope::Numa].into(),
-        widened: [(Scope::Cpu, Metric::Branches), (Scope::Cpu, Metric::LoadLatency)].into(),
+        widened: [
+            (Scope::Cpu, Metric::Branches),
+            (Scope::Cpu, Metric::LoadLatency),
+            (Scope::Cgroup, Metric::TopdownSlots),
+            (Scope::Cgroup, Metric::TopdownRatio),
+        ]
+        .into(),
         cache_level: Some(2),
         cpus: Some([0, 1, 2, 8].into_iter().collect()),
-        collectors: [Collector::Software, Collector::Memory].into(),
+        collectors: [Collector::Software, Collector::Memory, Collector::Cgroups].into(),
+        cgroups: CgroupSettings { only: vec!["shop/*".into(), "db".into()], max: 20 },
         memory: MemorySettings {
             every: Duration::from_secs(90),
             window: Duration::from_millis(250),
@@ -30,7 +37,12 @@ fn unusual() -> Settings {
         },
         window: Duration::from_secs(300),
         overhead_budget: 0.01,
-        paths: Paths { sysfs: "/hôte/sys".into(), procfs: "/host/proc".into() },
+        paths: Paths {
+            sysfs: "/hôte/sys".into(),
+            procfs: "/host/proc".into(),
+            cgroupfs: Some("/cg".into()),
+            container_logs: "/logs".into(),
+        },
     }
 }
 
@@ -39,14 +51,15 @@ aggregate: [cpu, numa]
 measure: [cpu=branches_total, cpu=load_latency_cycles]
 cache-level: 2
 cpus: 0-2,8
-collector: {disable-defaults: true, software: true, memory: true}
+collector: {disable-defaults: true, software: true, memory: true, cgroups: true}
+cgroups: {only: [shop/*, db], topdown: true, max: 20}
 memory:
   every: 1m 30s
   window: 250ms
   min-latency: 30
 window: 5m
 overhead-budget: 0.01
-path: {sysfs: /hôte/sys, procfs: /host/proc}
+path: {sysfs: /hôte/sys, procfs: /host/proc, cgroupfs: /cg, container-logs: /logs}
 ";
 
 #[test]
@@ -63,14 +76,32 @@ fn every_setting_has_a_flag() {
         --cache-level L2 --cpus 0-2 --cpus=8 --no-collector.core --no-collector.topdown \
         --collector.fills=false --memory.every 90s --memory.window 250ms --memory.min-latency 30 \
         --window 1s --window 5m --overhead-budget 0.01 --path.sysfs /hôte/sys \
-        --path.procfs /host/proc";
+        --path.procfs /host/proc --cgroups.only shop/* --cgroups.only db --cgroups.topdown \
+        --cgroups.max 20 --path.cgroupfs /cg --path.container-logs /logs";
     assert_eq!(parsed(line).unwrap().1, unusual());
+}
+
+#[test]
+fn a_sidecar_has_no_scope_that_tells_of_its_neighbours() {
+    assert_eq!(parsed("--cgroups.only web").unwrap().1.scopes, [].into());
+    assert_eq!(parsed("--aggregate cgroup").unwrap().1.scopes, [].into());
+    for (line, message) in [
+        ("--cgroups.only=", "is empty"),
+        ("--cgroups.only web --no-collector.cgroups", "need the collector cgroups"),
+        ("--cgroups.only web replay f", "replay cannot tell cgroups apart"),
+        ("--cgroups.max 0", "from 1 to 50000"),
+        ("--measure cgroup=demand_fills", "cannot carry"),
+    ] {
+        assert!(parsed(line).unwrap_err().contains(message), "{line}");
+    }
 }
 
 #[test]
 fn all_widens_a_scope_to_every_measure() {
     let (_, settings) = parsed("--measure core=all").unwrap();
-    assert!(Metric::measures().all(|metric| settings.carries(Scope::Core, metric)));
+    let lacking: Vec<_> =
+        Metric::measures().filter(|&m| !settings.carries(Scope::Core, m)).collect();
+    assert_eq!(lacking, [Metric::CpuSeconds, Metric::L3Caches]);
     assert!(!settings.carries(Scope::Cpu, Metric::Branches));
 }
 
@@ -100,7 +131,8 @@ memory.every: \"90s\"
 memory: {window: 250ms, minLatency: \"30\"}
 window: 5m
 overhead_budget: '1e-2'
-path: {sysfs: /hôte/sys, procfs: /host/proc}
+cgroups: {only: 'shop/*, db', topdown: yes, max: '20'}
+path: {sysfs: /hôte/sys, procfs: /host/proc, cgroupfs: /cg, container-logs: /logs}
 ";
     for (index, yaml) in [
         UNUSUAL.into(),
@@ -137,7 +169,13 @@ fn flags_win_over_the_file() {
             window: Duration::from_secs(2),
             cpus: Some([1].into_iter().collect()),
             scopes: [Scope::Die].into(),
-            collectors: [Collector::Software, Collector::Fills, Collector::Memory].into(),
+            collectors: [
+                Collector::Software,
+                Collector::Fills,
+                Collector::Memory,
+                Collector::Cgroups,
+            ]
+            .into(),
             ..Settings::default()
         };
         assert_eq!(settings, expected);

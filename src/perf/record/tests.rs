@@ -69,7 +69,8 @@ fn alder_lake_gives_two_latencies() {
         let weight = u64::from(instruction_latency) << 32 | u64::from(load_latency);
         let bytes = record(abi::PERF_RECORD_SAMPLE, &[weight, source]);
         let (op, snoop) = (Op::Load, Snoop::None);
-        let expected = MemorySample { op, level, snoop, load_latency, instruction_latency };
+        let expected =
+            MemorySample { op, level, snoop, load_latency, instruction_latency, cgroup: 0 };
         assert_eq!(sample(&layout, &bytes).memory(Vendor::Intel, None), Some(expected));
     }
 }

@@ -6,8 +6,9 @@ use uarch_exporter::perf::{Errno, Event, Sampling, abi};
 
 use crate::data_src::Source;
 use crate::design::{self, CounterMask, Design, Formula, MEM_LOADS, MEM_LOADS_AUX, SLOTS};
-use crate::sampler::{self, Sampler};
+use crate::sampler::{self, Ring, Sampler};
 use crate::sysfs::IBS_OP;
+use crate::tap::Tap;
 use crate::{Machine, Quantity, schedule};
 
 /// The PMU that an event is on.
@@ -28,6 +29,9 @@ pub struct Counter {
     pub enabled: bool,
     pub value: f64,
     pub sampler: Option<Sampler>,
+    pub tap: Option<Tap>,
+    /// `None` until a ring is mapped.
+    pub ring: Option<Ring>,
 }
 
 /// The rules of a Debian kernel, in a container with the runtime's default seccomp profile.
@@ -81,7 +85,18 @@ impl Counter {
     }
 
     fn new(unit: Unit, code: u64, allowed: CounterMask, formula: Formula) -> Self {
-        Self { id: 0, unit, code, allowed, formula, enabled: false, value: 0.0, sampler: None }
+        Self {
+            id: 0,
+            unit,
+            code,
+            allowed,
+            formula,
+            enabled: false,
+            value: 0.0,
+            sampler: None,
+            tap: None,
+            ring: None,
+        }
     }
 
     fn software(event: &Event) -> Result<Self, Errno> {
@@ -90,10 +105,14 @@ impl Counter {
             Ok(abi::PERF_COUNT_SW_PAGE_FAULTS) => (Quantity::PageFaults, 1.0),
             Ok(abi::PERF_COUNT_SW_CONTEXT_SWITCHES) => (Quantity::ContextSwitches, 1.0),
             Ok(abi::PERF_COUNT_SW_CPU_MIGRATIONS) => (Quantity::Migrations, 1.0),
-            Ok(abi::PERF_COUNT_SW_DUMMY) => (Quantity::Seconds, 0.0),
+            Ok(abi::PERF_COUNT_SW_DUMMY | abi::PERF_COUNT_SW_CGROUP_SWITCHES) => {
+                (Quantity::Seconds, 0.0)
+            }
             _ => return Err(Errno::NOENT),
         };
-        Ok(Self::new(Unit::Software, event.config[0], 0, vec![quantity]))
+        let tap =
+            event.sampling.map(|sampling| Tap::open(event.config[0], sampling)).transpose()?;
+        Ok(Self { tap, ..Self::new(Unit::Software, event.config[0], 0, vec![quantity]) })
     }
 
     fn ibs(event: &Event) -> Result<Self, Errno> {
@@ -159,7 +178,9 @@ impl Counter {
 }
 
 fn check_sample_type(machine: &Machine, sampling: Sampling) -> Result<(), Errno> {
-    let known = sampler::FIELDS.into_iter().fold(0, |bits, field| bits | u64::from(field));
+    let known = sampler::FIELDS
+        .into_iter()
+        .fold(u64::from(abi::PERF_SAMPLE_READ), |bits, field| bits | u64::from(field));
     require(sampling.period > 0 && sampling.sample_type & !known == 0, Errno::INVAL)?;
     if asks_for(Some(sampling), abi::PERF_SAMPLE_WEIGHT_STRUCT) {
         require(machine.has_weight_struct, Errno::INVAL)?;

@@ -8,7 +8,7 @@ use crate::counter::{Counter, Unit};
 use crate::design::{CounterMask, Design};
 use crate::group::Group;
 use crate::schedule::{self, Rota};
-use crate::{Phase, Profile, Quantity, Totals, Usage, Workload};
+use crate::{Phase, Profile, Quantity, ROOT_CGROUP, Totals, Usage, Workload};
 
 /// What all CPUs draw on or add to.
 pub struct Shared {
@@ -19,11 +19,15 @@ pub struct Shared {
     pub script: Vec<u64>,
     /// The share of their events that the core counters see.
     pub fidelity: f64,
+    pub is_alarmed: bool,
+    /// Room to build a record in.
+    pub words: Vec<u64>,
 }
 
 /// A stretch of one phase on one CPU.
 pub struct Span<'a> {
     pub cpu: u32,
+    pub cgroup: u64,
     pub from: Nanos,
     pub to: Nanos,
     pub profile: &'a Profile,
@@ -64,6 +68,7 @@ pub struct Cpu {
     past: Totals,
     phase: Phase,
     phase_end: Nanos,
+    cgroup: u64,
     settled: Nanos,
     needs: Vec<CounterMask>,
 }
@@ -84,6 +89,7 @@ impl Cpu {
             rates: Vec::new(),
             past: Totals::default(),
             phase_end: 0,
+            cgroup: ROOT_CGROUP,
             settled: 0,
             needs: Vec::new(),
         };
@@ -105,6 +111,18 @@ impl Cpu {
         totals
     }
 
+    /// The rates of the profiles that run in a cgroup, and the seconds that each has run.
+    pub fn rates_in(&self, cgroup: u64) -> impl Iterator<Item = &(Totals, f64)> {
+        let profiles = self.rates.iter().zip(&self.workload.cgroups);
+        profiles.filter(move |(_, own)| **own == cgroup).map(|(rates, _)| rates)
+    }
+
+    fn sample_taps(&mut self, is_switch: bool, shared: &mut Shared) {
+        for group in self.groups.iter_mut().filter(|group| group.is_enabled()) {
+            group.sample_taps(self.settled, self.cgroup, is_switch, shared);
+        }
+    }
+
     /// The index of an open event's group, and its place there.
     pub fn find(&self, id: u64) -> (usize, usize) {
         let found = self.groups.iter().enumerate().find_map(|(index, group)| {
@@ -124,11 +142,22 @@ impl Cpu {
             if self.phase_end <= self.settled {
                 self.phase = (self.workload.next_phase)();
                 self.phase_end = self.settled.saturating_add(nanos(self.phase.length));
+                let is_idle = self.phase.busy == 0.0;
+                let next =
+                    if is_idle { ROOT_CGROUP } else { self.workload.cgroups[self.phase.profile] };
+                if next != self.cgroup {
+                    self.sample_taps(true, shared);
+                    self.cgroup = next;
+                }
             }
+            let enabled = self.groups.iter().filter(|group| group.is_enabled());
+            let tick =
+                enabled.filter_map(Group::until_tick).min().map(|nanos| self.settled + nanos);
             let (rates, seconds) = &mut self.rates[self.phase.profile];
             let profile = &self.workload.profiles[self.phase.profile];
-            let to = now.min(self.phase_end);
-            let span = Span { cpu: self.id, from: self.settled, to, profile, rates };
+            let to = now.min(self.phase_end).min(tick.unwrap_or(now));
+            let span =
+                Span { cpu: self.id, cgroup: self.cgroup, from: self.settled, to, profile, rates };
             let busy = if self.online { self.phase.busy } else { 0.0 };
             *seconds += span.seconds() * busy;
             for group in self.groups.iter_mut().filter(|group| group.is_enabled()) {
@@ -141,6 +170,9 @@ impl Cpu {
                 }
             }
             self.settled = to;
+            if tick == Some(to) {
+                self.sample_taps(false, shared);
+            }
         }
     }
 

@@ -56,8 +56,8 @@ impl Group {
             let fidelity = if matches!(member.unit, Unit::Core(_)) { shared.fidelity } else { 1.0 };
             let events = rate * running as f64 * 1e-9 * fidelity;
             member.value += events;
-            if let Some(sampler) = &mut member.sampler {
-                sampler.advance(member.id, events, span, shared);
+            if let (Some(sampler), Some(ring)) = (&mut member.sampler, &mut member.ring) {
+                sampler.advance(member.id, events, ring, span, shared);
             }
         }
     }

@@ -1,12 +1,13 @@
 //! The system calls.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use uarch_exporter::host::Host;
+use uarch_exporter::host::{CgroupError, Cgroups, Host};
 use uarch_exporter::model::CpuSet;
-use uarch_exporter::perf::{Errno, Event, Kernel, Target};
+use uarch_exporter::perf::{Costs, Errno, Event, Kernel, Target};
 
 use crate::counter::{self, Counter, Unit};
 use crate::group::Group;
@@ -55,9 +56,7 @@ impl Drop for Ring {
     fn drop(&mut self) {
         let mut state = self.event.sim.call();
         state.shared.usage.locked_bytes -= self.locked_bytes;
-        if let Some(sampler) = &mut state.cpu(self.event.cpu).counter(self.event.id).sampler {
-            sampler.ring = None;
-        }
+        state.cpu(self.event.cpu).counter(self.event.id).ring = None;
     }
 }
 
@@ -104,6 +103,19 @@ impl Kernel for Sim {
 
     fn online_cpus(&self) -> io::Result<CpuSet> {
         Ok(self.call().online().collect())
+    }
+
+    fn cgroups(&self) -> Result<Cgroups, CgroupError> {
+        let state = self.call();
+        let all = &state.tree.cgroups;
+        let paths = all.iter().map(|(&id, (path, _))| (id, path.clone().into())).collect();
+        Ok(Cgroups::named(paths, || {
+            all.values().filter_map(|(_, link)| Some(link.clone()?.into())).collect()
+        }))
+    }
+
+    fn sample_costs(&self, _counted: &[Event]) -> Costs {
+        Self::COSTS
     }
 
     fn raise_fd_limit(&self) -> u64 {
@@ -168,8 +180,12 @@ impl Kernel for Sim {
 
     fn set_period(&self, Fd(event): &Fd, period: u64) -> Result<(), Errno> {
         let mut state = self.call();
-        let sampler = state.cpu(event.cpu).counter(event.id).sampler.as_mut();
-        let sampler = sampler.filter(|sampler| sampler.accepts_period(period));
+        let counter = state.cpu(event.cpu).counter(event.id);
+        if let Some(tap) = counter.tap.as_mut().filter(|tap| tap.period.is_some()) {
+            (tap.period, tap.last) = (Some(period), counter.value);
+            return Ok(());
+        }
+        let sampler = counter.sampler.as_mut().filter(|sampler| sampler.accepts_period(period));
         sampler.map(|sampler| sampler.set_period(period)).ok_or(Errno::INVAL)
     }
 
@@ -198,18 +214,35 @@ impl Kernel for Sim {
             return Err(Errno::PERM);
         }
         state.shared.usage.locked_bytes += locked_bytes;
-        if let Some(sampler) = &mut state.cpu(event.cpu).counter(event.id).sampler {
-            sampler.ring = Some(sampler::Ring::new(bytes));
-        }
+        state.cpu(event.cpu).counter(event.id).ring = Some(sampler::Ring::new(bytes));
         Ok(Ring { event: Arc::clone(event), locked_bytes, drained: Vec::new() })
+    }
+
+    fn share_ring(&self, Fd(event): &Fd, Fd(owner): &Fd) -> Result<(), Errno> {
+        let mut state = self.call();
+        state.cpu(owner.cpu).counter(owner.id).ring.as_ref().ok_or(Errno::INVAL)?;
+        let tap = state.cpu(event.cpu).counter(event.id).tap.as_mut();
+        tap.filter(|_| event.cpu == owner.cpu)
+            .map(|tap| tap.output = Some(owner.id))
+            .ok_or(Errno::INVAL)
+    }
+
+    fn watch_ring(&self, Fd(event): &Fd) -> Result<(), Errno> {
+        let mut state = self.call();
+        let ring = state.cpu(event.cpu).counter(event.id).ring.as_mut();
+        ring.map(|ring| ring.since_alarm = Some(0)).ok_or(Errno::INVAL)
+    }
+
+    /// See [`Sim::advance_until_alarm`].
+    fn alarm(&self) -> Option<BorrowedFd<'_>> {
+        None
     }
 
     fn drain(&self, ring: &mut Ring, mut each: impl FnMut(&[u8])) {
         let Ring { event, drained, .. } = ring;
         drained.clear();
         let mut state = self.state();
-        let sampler = state.cpu(event.cpu).counter(event.id).sampler.as_mut();
-        if let Some(ring) = sampler.and_then(|sampler| sampler.ring.as_mut()) {
+        if let Some(ring) = &mut state.cpu(event.cpu).counter(event.id).ring {
             std::mem::swap(&mut ring.records, drained);
         }
         drop(state);

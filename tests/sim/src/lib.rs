@@ -4,6 +4,7 @@
 //! catalog, so a wrong code there shows as a wrong number. Nothing runs between calls: a CPU is
 //! brought up to date when it is next asked about.
 
+mod cgroups;
 mod clock;
 mod counter;
 mod cpu;
@@ -18,9 +19,11 @@ mod sampler;
 mod schedule;
 mod sim;
 mod sysfs;
+mod tap;
 mod totals;
 mod workload;
 
+pub use cgroups::{ROOT_CGROUP, pod_uid};
 pub use machine::{Machine, Shape};
 pub use profile::{Load, Profile};
 pub use sim::{Sim, Usage};

@@ -31,8 +31,6 @@ pub struct Sampler {
     period: u64,
     /// The part of the period that has passed.
     progress: f64,
-    /// `None` until a ring is mapped.
-    pub ring: Option<Ring>,
 }
 
 pub struct Ring {
@@ -40,13 +38,15 @@ pub struct Ring {
     capacity: usize,
     /// Dropped records that no LOST record has told of yet.
     untold: u64,
+    /// Bytes since the last alarm, if the ring is watched.
+    pub since_alarm: Option<usize>,
 }
 
 impl Sampler {
     pub fn new(source: Source, sampling: Sampling) -> Self {
         let is_wanted = |&field: &u32| sampling.sample_type & u64::from(field) != 0;
         let fields = FIELDS.into_iter().filter(is_wanted).collect();
-        Self { source, fields, period: sampling.period, progress: 0.0, ring: None }
+        Self { source, fields, period: sampling.period, progress: 0.0 }
     }
 
     pub fn period(&self) -> u64 {
@@ -62,8 +62,14 @@ impl Sampler {
     }
 
     /// Takes the samples that `events` more events in `span` call for.
-    pub fn advance(&mut self, id: u64, events: f64, span: &Span, shared: &mut Shared) {
-        let Some(ring) = &mut self.ring else { return };
+    pub fn advance(
+        &mut self,
+        id: u64,
+        events: f64,
+        ring: &mut Ring,
+        span: &Span,
+        shared: &mut Shared,
+    ) {
         let wanted = events / self.period as f64;
         let allowed = shared.max_sample_rate * span.seconds();
         if wanted > allowed {
@@ -88,7 +94,14 @@ impl Sampler {
                     shared.script[shared.usage.samples as usize % shared.script.len()];
             }
             let time = span.from + (span.to - span.from) / due * index;
-            let sample = Sample { id, cpu: span.cpu, time, period: self.period, report };
+            let sample = Sample {
+                id,
+                cpu: span.cpu,
+                cgroup: span.cgroup,
+                time,
+                period: self.period,
+                report,
+            };
             for (word, &field) in words.iter_mut().zip(&self.fields) {
                 *word = sample.field(field, &mut shared.rng);
             }
@@ -102,6 +115,7 @@ impl Sampler {
 struct Sample {
     id: u64,
     cpu: u32,
+    cgroup: u64,
     time: Nanos,
     period: u64,
     report: Report,
@@ -123,9 +137,9 @@ impl Sample {
                 u64::from(latency) | u64::from(instruction_latency.min(0xffff)) << 32
             }
             abi::PERF_SAMPLE_DATA_SRC => data_src,
-            // The first process, in the root cgroup.
+            // The first process.
             abi::PERF_SAMPLE_TID => 1 << 32 | 1,
-            abi::PERF_SAMPLE_CGROUP => 1,
+            abi::PERF_SAMPLE_CGROUP => self.cgroup,
             _address => rng.u64(..) >> 17,
         }
     }
@@ -133,11 +147,11 @@ impl Sample {
 
 impl Ring {
     pub fn new(capacity: usize) -> Self {
-        Self { records: Vec::new(), capacity, untold: 0 }
+        Self { records: Vec::new(), capacity, untold: 0, since_alarm: None }
     }
 
     /// Whether there was room. A loss is told only with the next record that fits.
-    fn push(&mut self, id: u64, kind: u32, words: &[u64], shared: &mut Shared) -> bool {
+    pub fn push(&mut self, id: u64, kind: u32, words: &[u64], shared: &mut Shared) -> bool {
         let lost_record = if self.untold > 0 { 24 } else { 0 };
         if self.records.len() + lost_record + 8 + 8 * words.len() >= self.capacity {
             self.untold += 1;
@@ -149,6 +163,11 @@ impl Ring {
             shared.usage.lost += lost;
         }
         self.write(kind, words);
+        if let Some(bytes) = &mut self.since_alarm {
+            *bytes += 8 + 8 * words.len();
+            shared.is_alarmed |= *bytes >= self.capacity / 2;
+            *bytes %= self.capacity / 2;
+        }
         shared.usage.throttles += u64::from(kind == abi::PERF_RECORD_THROTTLE);
         true
     }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use uarch_exporter::host::Access;
+use uarch_exporter::perf::Costs;
 
+use crate::cgroups::Tree;
 use crate::clock::{Clock, Nanos, nanos};
 use crate::cpu::{Cpu, Rivals, Shared};
 use crate::{Machine, Totals, Workload, data_src};
@@ -24,6 +26,9 @@ pub struct Usage {
     pub lost: u64,
     /// THROTTLE records written.
     pub throttles: u64,
+    /// Samples of a group's counts, whether or not their ring had room.
+    pub switch_samples: u64,
+    pub tick_samples: u64,
 }
 
 /// The simulated kernel. Its clones are the same kernel.
@@ -35,6 +40,7 @@ pub(crate) struct State {
     pub clock: Clock,
     pub cpus: Vec<Cpu>,
     pub shared: Shared,
+    pub tree: Tree,
     pub cpu_time: Nanos,
     pub call_cost: Nanos,
     pub soft_fd_limit: u64,
@@ -59,6 +65,10 @@ impl State {
 }
 
 impl Sim {
+    /// What a sample is said to cost. The workloads do not feel it.
+    pub const COSTS: Costs =
+        Costs { switch: Duration::from_nanos(1250), tick: Duration::from_micros(5) };
+
     /// An idle machine whose time passes only in calls and in [`Sim::advance`].
     pub fn new(machine: Machine) -> Self {
         Self::with_clock(machine, Clock::Virtual { now: 0 })
@@ -77,6 +87,8 @@ impl Sim {
             max_sample_rate: 100_000.0,
             script: Vec::new(),
             fidelity: 1.0,
+            is_alarmed: false,
+            words: Vec::new(),
         };
         Self(Arc::new(Mutex::new(State {
             // The default of `kernel.perf_event_mlock_kb`, for each CPU.
@@ -85,6 +97,7 @@ impl Sim {
             clock,
             cpus,
             shared,
+            tree: Tree::default(),
             cpu_time: 0,
             call_cost: 2000,
             soft_fd_limit: 1024,
@@ -109,6 +122,20 @@ impl Sim {
 
     pub fn advance(&self, span: Duration) {
         self.state().clock.wait(nanos(span));
+    }
+
+    /// As [`Sim::advance`], but a watched ring ends it early. Returns whether one did.
+    pub fn advance_until_alarm(&self, span: Duration) -> bool {
+        let mut left = span;
+        while !left.is_zero() {
+            let step = left.min(Duration::from_millis(1));
+            self.advance(step);
+            if std::mem::take(&mut self.settled().shared.is_alarmed) {
+                return true;
+            }
+            left -= step;
+        }
+        false
     }
 
     /// All CPUs, online or not.

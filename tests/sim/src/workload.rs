@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::Profile;
+use crate::{Profile, ROOT_CGROUP};
 
 /// A span in which nothing changes.
 #[derive(Clone, Copy, Debug)]
@@ -19,12 +19,41 @@ pub struct Phase {
 /// An endless run of phases, made only as they are needed.
 pub struct Workload {
     pub(crate) profiles: Vec<Profile>,
+    /// The cgroup that each profile runs in. A CPU that is not busy at all is in the root.
+    pub(crate) cgroups: Vec<u64>,
     pub(crate) next_phase: Box<dyn FnMut() -> Phase + Send>,
 }
 
 impl Workload {
     pub fn new(profiles: Vec<Profile>, next_phase: impl FnMut() -> Phase + Send + 'static) -> Self {
-        Self { profiles, next_phase: Box::new(next_phase) }
+        Self {
+            cgroups: vec![ROOT_CGROUP; profiles.len()],
+            profiles,
+            next_phase: Box::new(next_phase),
+        }
+    }
+
+    /// With one cgroup for each profile.
+    pub fn in_cgroups(self, cgroups: Vec<u64>) -> Self {
+        assert_eq!(cgroups.len(), self.profiles.len());
+        Self { cgroups, ..self }
+    }
+
+    /// Each cgroup in turn runs its profile for a random time of the given mean. The root idles.
+    pub fn taking_turns(seed: u64, tasks: Vec<(u64, Profile, Duration)>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let turns: Vec<_> = tasks
+            .iter()
+            .map(|(cgroup, _, mean)| (*cgroup != ROOT_CGROUP, mean.as_secs_f64()))
+            .collect();
+        let mut turns = turns.into_iter().enumerate().cycle();
+        let (cgroups, profiles) =
+            tasks.into_iter().map(|(cgroup, profile, _)| (cgroup, profile)).unzip();
+        let next_phase = move || {
+            let (profile, (is_busy, mean)) = turns.next().expect("there is a task");
+            Phase { length: exponential(&mut rng, mean), profile, busy: is_busy.into() }
+        };
+        Self::new(profiles, next_phase).in_cgroups(cgroups)
     }
 
     pub fn steady(profile: Profile) -> Self {

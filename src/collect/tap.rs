@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use super::sink::{Certainty, Run};
+use crate::perf::{Delta, Errno, Group, Kernel, Record, RecordLayout, TapPlan, rise};
+use crate::plan::Refusal;
+
+/// About 600 samples. The kernel raises the alarm at half of that.
+const RING_BYTES: usize = 64 << 10;
+/// The words of a read before its counts.
+const READ_HEAD: usize = 3;
+/// A group that was off for longer than this was multiplexed, and may have missed switches.
+const LONGEST_PAUSE: u64 = 500_000;
+/// A loss this short is no worse than the time between two ticks.
+const HARMLESS_LOSS: u64 = 25_000_000;
+
+/// The ring of a group that ends in the members of a [`TapPlan`].
+pub struct Tap<K: Kernel> {
+    ring: K::Ring,
+    /// Which member counts context switches, if one does.
+    context_switches: Option<usize>,
+    /// The counts of the last sample, and their rise since the one before.
+    counts: Vec<u64>,
+    rises: Vec<u64>,
+    time: Option<u64>,
+    is_on: bool,
+    /// The switch sampler has been off at some time since the last sample.
+    was_off: bool,
+    lost: u64,
+}
+
+/// What one drain found.
+#[derive(Clone, Copy, Default)]
+pub struct Drained {
+    /// Samples that the workload paid for, lost ones included.
+    pub switches: u64,
+    pub ticks: u64,
+    /// Samples whose loss left counts without an owner.
+    pub lost: u64,
+}
+
+fn samplers<K: Kernel>(group: &Group<K>) -> Result<&[K::Fd; TapPlan::FDS], Errno> {
+    group.fds().last_chunk().ok_or(Errno::INVAL)
+}
+
+impl<K: Kernel> Tap<K> {
+    pub fn new(
+        kernel: &K,
+        group: &Group<K>,
+        context_switches: Option<usize>,
+    ) -> Result<Self, Refusal> {
+        let [switch, tick] = samplers(group).map_err(Refusal::Kernel)?;
+        let ring = kernel.map_ring(switch, RING_BYTES).map_err(Refusal::of_ring)?;
+        kernel
+            .share_ring(tick, switch)
+            .and_then(|()| kernel.watch_ring(switch))
+            .map_err(Refusal::Kernel)?;
+        let counts = vec![0; group.fds().len()];
+        let rises = counts.clone();
+        Ok(Self {
+            ring,
+            context_switches,
+            counts,
+            rises,
+            time: None,
+            is_on: true,
+            was_off: false,
+            lost: 0,
+        })
+    }
+
+    /// Starts from the group's last read. Switching a group off gives no sample, so its tail would
+    /// be charged to whoever runs next.
+    pub fn rebase(&mut self, group: &Group<K>) {
+        self.counts.copy_from_slice(group.totals());
+        (self.time, self.was_off) = (None, !self.is_on);
+    }
+
+    /// A failure here means a dead group, which its next read finds.
+    pub fn sample_switches(kernel: &K, group: &Group<K>, on: bool, tick: Option<Duration>) {
+        let Ok([switch, clock]) = samplers(group) else { return };
+        let _ = kernel.set_enabled(switch, on);
+        let _ = tick.map(|tick| kernel.set_period(clock, tick.as_nanos() as u64));
+    }
+
+    /// Says whether the samples after those drained so far were taken with the switch sampler on.
+    pub fn expect_switches(&mut self, on: bool) {
+        (self.is_on, self.was_off) = (on, true);
+    }
+
+    pub fn drain(
+        &mut self,
+        kernel: &K,
+        layout: &RecordLayout,
+        drained: &mut Drained,
+        mut each: impl FnMut(Run),
+    ) {
+        let Self { ring, counts, rises, .. } = self;
+        kernel.drain(ring, |bytes| {
+            let sample = match layout.parse(bytes) {
+                Ok(Record::Sample(sample)) => sample,
+                Ok(Record::Lost(count)) => return self.lost = self.lost.saturating_add(count),
+                Ok(Record::Throttle | Record::Other) => return,
+                Err(_) => return self.lost = self.lost.saturating_add(1),
+            };
+            let words = sample.counts().unwrap_or_default().as_chunks().0;
+            let Some(words) = words.get(READ_HEAD..).filter(|words| words.len() == counts.len())
+            else {
+                return;
+            };
+            for ((count, step), word) in counts.iter_mut().zip(&mut *rises).zip(words) {
+                *step = rise(*count, u64::from_ne_bytes(*word));
+                *count = count.wrapping_add(*step);
+            }
+            let [ref events @ .., switches, running] = rises[..] else { return };
+            drained.switches = drained.switches.saturating_add(switches);
+            drained.ticks += u64::from(switches == 0);
+
+            // The times in a sample are its own sampler's, so the tick's count is the group's clock.
+            let before = std::mem::replace(&mut self.time, sample.time());
+            let elapsed =
+                self.time.zip(before).map_or(0, |(now, before)| now.saturating_sub(before));
+            let was_paused = elapsed > running.saturating_add(LONGEST_PAUSE);
+            let enabled = if was_paused { elapsed } else { running };
+            let lost = std::mem::take(&mut self.lost);
+            let missed_switches = std::mem::replace(&mut self.was_off, !self.is_on) || lost > 0;
+            let never_switched = self.context_switches.is_some_and(|member| events[member] == 0);
+            let certainty = if lost > 0 && enabled > HARMLESS_LOSS {
+                drained.lost = drained.lost.saturating_add(lost);
+                Certainty::Lost
+            } else if was_paused || (missed_switches && !never_switched) {
+                Certainty::Mixed
+            } else {
+                Certainty::Exact
+            };
+            let delta = Delta { enabled: enabled.max(1), running: running.max(1), counts: events };
+            each(Run { cgroup: sample.cgroup().unwrap_or(0), certainty, delta });
+        });
+    }
+}
