@@ -142,7 +142,9 @@ impl Account {
                 _ => add(metric, Value::Integer(sum.round() as u64)),
             }
         }
-        if let Some(caches) = self.caches(slice).filter(|_| is_everywhere(Metric::CpuSeconds)) {
+        if let Some(caches) =
+            self.caches(slice).filter(|_| has_cpu_time && is_everywhere(Metric::CpuSeconds))
+        {
             add(Metric::L3Caches, Value::Integer(caches));
         }
         for (part, on) in self.parts.iter_mut().zip(presence) {

@@ -32,7 +32,8 @@ pub struct Split {
 
 #[derive(Default)]
 struct Tenant {
-    exact: Amounts,
+    /// Those of its exact spans, until the pool is shared out.
+    amounts: Amounts,
     pooled_time: f64,
     /// Fading sums, whose quotients are the rates.
     seen: Amounts,
@@ -58,19 +59,18 @@ impl Split {
             }
         }
         if certainty != Certainty::Mixed {
-            add(&mut tenant.exact, amounts, 1.0);
+            add(&mut tenant.amounts, amounts, 1.0);
         }
         self.tenants.len() > known
     }
 
     /// Credits all that was added since the last time. Returns the exact time over all time.
     pub fn settle(&mut self, now: Duration, mut credit: impl FnMut(u64, Amounts)) -> Fraction {
-        let mut claims = Amounts::default();
-        for tenant in self.tenants.values_mut() {
-            add(&mut tenant.seen, &tenant.exact, 1.0);
-            add(&mut claims, &tenant.claim(), 1.0);
-        }
+        self.tenants.values_mut().for_each(|tenant| add(&mut tenant.seen, &tenant.amounts, 1.0));
         let pool = std::mem::take(&mut self.pool);
+        for (column, &pooled) in pool.iter().enumerate().filter(|(_, pooled)| **pooled > 0.0) {
+            self.share_out(column, pooled);
+        }
         self.last_pool = (pool[TIME] > 0.0).then_some(now).or(self.last_pool);
         let needs_rates = self.last_pool.is_some_and(|then| now < then + 2 * HALF_LIFE);
         let is_crowded = self.tenants.len() > MOST_REMEMBERED;
@@ -78,15 +78,9 @@ impl Split {
         let fade = 0.5f64.powf(passed.div_duration_f64(HALF_LIFE));
 
         self.tenants.retain(|&cgroup, tenant| {
-            let mut amounts = tenant.exact;
-            for (column, claim) in
-                tenant.claim().into_iter().enumerate().filter(|(_, claim)| *claim > 0.0)
-            {
-                amounts[column] += pool[column] * claim / claims[column];
-            }
-            let has_run = amounts[TIME] > 0.0;
+            let has_run = tenant.amounts[TIME] > 0.0;
             if has_run {
-                credit(cgroup, amounts);
+                credit(cgroup, tenant.amounts);
             }
             *tenant = Tenant { seen: tenant.seen.map(|sum| sum * fade), ..Tenant::default() };
             needs_rates && tenant.seen[TIME] >= 1.0 && (has_run || !is_crowded)
@@ -95,14 +89,25 @@ impl Split {
             (std::mem::take(&mut self.exact_time), std::mem::take(&mut self.lost_time));
         Fraction { part: exact, whole: exact + lost + pool[TIME] }
     }
-}
 
-impl Tenant {
-    /// What it would have counted in its part of the pooled time.
-    fn claim(&self) -> Amounts {
-        match self.pooled_time > 0.0 {
-            true => self.seen.map(|sum| sum / self.seen[TIME] * self.pooled_time),
-            false => Amounts::default(),
+    /// Each cgroup claims time × rate. Where the claims miss the pool, those with the highest rates
+    /// are most likely to be wrong, so a quiet cgroup beside a noisy one keeps its claim.
+    fn share_out(&mut self, column: usize, pooled: f64) {
+        let rate = |tenant: &Tenant| tenant.seen[column] / tenant.seen[TIME];
+        let sum = |term: &dyn Fn(&Tenant) -> f64| -> f64 {
+            self.tenants.values().filter(|tenant| tenant.pooled_time > 0.0).map(term).sum()
+        };
+        let claims = sum(&|tenant| rate(tenant) * tenant.pooled_time);
+        let typical_rate = sum(&|tenant| rate(tenant).powi(2) * tenant.pooled_time) / claims;
+        let corrected = |tenant: &Tenant| {
+            let blame = (rate(tenant) / typical_rate).min(1.0);
+            rate(tenant) * tenant.pooled_time * (pooled / claims).powf(blame)
+        };
+        let all = sum(&corrected);
+        for tenant in
+            self.tenants.values_mut().filter(|tenant| tenant.pooled_time > 0.0 && all > 0.0)
+        {
+            tenant.amounts[column] += pooled * corrected(tenant) / all;
         }
     }
 }
