@@ -11,6 +11,9 @@ const HALF_LIFE: Duration = Duration::from_secs(5);
 /// What a mixed span says about its sample's cgroup, against an exact one. It decides only for a
 /// cgroup of which no exact span is known.
 const HINT: f64 = 1e-8;
+/// A pool of fewer spans may lack its noisiest cgroup, so it waits for more, though not for long.
+const FEWEST_POOLED: u32 = 50;
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// Rates that one CPU remembers of cgroups that have not run lately.
 const MOST_REMEMBERED: usize = 256;
 
@@ -24,10 +27,11 @@ const MOST_REMEMBERED: usize = 256;
 pub struct Split {
     tenants: FxHashMap<u64, Tenant>,
     pool: Amounts,
+    pooled_spans: u32,
     exact_time: f64,
     lost_time: f64,
     last_pool: Option<Duration>,
-    last_settled: Duration,
+    last_settled: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -56,6 +60,7 @@ impl Split {
                 tenant.pooled_time += amounts[TIME];
                 add(&mut tenant.seen, amounts, HINT);
                 add(&mut self.pool, amounts, 1.0);
+                self.pooled_spans = self.pooled_spans.saturating_add(1);
             }
         }
         if certainty != Certainty::Mixed {
@@ -66,6 +71,11 @@ impl Split {
 
     /// Credits all that was added since the last time. Returns the exact time over all time.
     pub fn settle(&mut self, now: Duration, mut credit: impl FnMut(u64, Amounts)) -> Fraction {
+        let passed = now.saturating_sub(*self.last_settled.get_or_insert(now));
+        if (1..FEWEST_POOLED).contains(&self.pooled_spans) && passed < LONGEST_WAIT {
+            return Fraction::default();
+        }
+        (self.pooled_spans, self.last_settled) = (0, Some(now));
         self.tenants.values_mut().for_each(|tenant| add(&mut tenant.seen, &tenant.amounts, 1.0));
         let pool = std::mem::take(&mut self.pool);
         for (column, &pooled) in pool.iter().enumerate().filter(|(_, pooled)| **pooled > 0.0) {
@@ -74,7 +84,6 @@ impl Split {
         self.last_pool = (pool[TIME] > 0.0).then_some(now).or(self.last_pool);
         let needs_rates = self.last_pool.is_some_and(|then| now < then + 2 * HALF_LIFE);
         let is_crowded = self.tenants.len() > MOST_REMEMBERED;
-        let passed = now.saturating_sub(std::mem::replace(&mut self.last_settled, now));
         let fade = 0.5f64.powf(passed.div_duration_f64(HALF_LIFE));
 
         self.tenants.retain(|&cgroup, tenant| {
