@@ -4,6 +4,7 @@
 web:
   # ":10094" serves every address of the machine. Quote IPv6 addresses: "[::1]:10094".
   listen-address: ["127.0.0.1:10094"]
+  # config.file: /etc/uarch-exporter/web.yaml
 
 log:
   level: info

@@ -34,6 +34,10 @@ pub struct Flags {
     #[arg(default_value = "127.0.0.1:10094")]
     pub listen_addresses: Vec<ListenAddress>,
 
+    /// TLS and passwords for the server, in the format of Prometheus' exporter toolkit
+    #[arg(long = "web.config.file", value_name = "FILE")]
+    pub web_config_file: Option<PathBuf>,
+
     /// The least severe messages to log
     #[arg(long = "log.level", value_name = "LEVEL", default_value = "info", ignore_case = true)]
     pub log_level: LogLevel,

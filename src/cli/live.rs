@@ -10,7 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::flags::Flags;
 use super::{RunError, output, pause};
 use crate::collect::StartError;
-use crate::export::{self, Feed, ListenAddress, Source, Started, Unavailable};
+use crate::export::{self, Feed, ListenAddress, Source, Started, Unavailable, WebConfig};
 use crate::host::Process;
 use crate::measure::Pipeline;
 use crate::model::{Settings, Snapshot};
@@ -54,35 +54,42 @@ pub fn run<K: Kernel>(
         })
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(RunError::Runtime)?.block_on(async {
+    let runtime = runtime.map_err(RunError::Runtime)?;
+    let outcome = runtime.block_on(async {
         let stop = Stop::listen().map_err(RunError::Runtime)?;
         match flags.once {
             Some(duration) => once(duration, collect, stop).await,
-            None => serve(&flags.listen_addresses, collect, stop).await,
+            None => serve(flags, collect, stop).await,
         }
-    })
+    });
+    // A password hash or a name lookup must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }
 
 type Collecting = io::Result<(Feed, Started<StartError>)>;
 
 async fn serve(
-    addresses: &[ListenAddress],
+    flags: &Flags,
     collect: impl FnOnce() -> Collecting,
     mut stop: Stop,
 ) -> Result<(), RunError> {
+    let config = flags.web_config_file.as_deref().map(WebConfig::load).transpose()?;
+    let (config, addresses) = (config.unwrap_or_default(), &flags.listen_addresses);
+    let scheme = config.scheme();
     // Bound first: the collector may take nearly every descriptor there is.
     let listeners = addresses.iter().map(ListenAddress::bind).collect::<Result<Vec<_>, _>>()?;
     let bound: Vec<_> = listeners.iter().flat_map(|listener| listener.local_addr()).collect();
     let (feed, started) = collect().map_err(RunError::Runtime)?;
     let feed = Arc::new(feed);
     pause::on_signals(&feed).map_err(RunError::Runtime)?;
-    export::serve(listeners, feed);
+    export::serve(listeners, config, feed);
     tokio::select! {
         outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
         _ = stop.requested() => return Ok(()),
     }
     for address in bound {
-        log::info!("listening on http://{address}/metrics");
+        log::info!("listening on {scheme}://{address}/metrics");
     }
     let signal = stop.requested().await;
     log::info!("stopping on {signal}");

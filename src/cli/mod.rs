@@ -16,7 +16,7 @@ use flags::{Command, Flags};
 use parse::UsageError;
 
 use crate::collect::StartError;
-use crate::export::{BindError, Unavailable};
+use crate::export::{BindError, Unavailable, WebConfigError};
 use crate::measure::{ReplayError, replay};
 use crate::model::{Scope, Settings};
 use crate::perf::Kernel;
@@ -28,6 +28,8 @@ enum RunError {
     Runtime(std::io::Error),
     #[error(transparent)]
     Bind(#[from] BindError),
+    #[error(transparent)]
+    WebConfig(#[from] WebConfigError),
     #[error(transparent)]
     Start(#[from] StartError),
     #[error(transparent)]

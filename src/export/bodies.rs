@@ -6,9 +6,19 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 
-use super::Format;
+use super::filter::Filter;
 use super::gzip::Gzip;
+use super::{Format, prometheus_protobuf};
 use crate::model::Snapshot;
+
+/// Clients choose the filters, and must not be able to make us keep a body for each.
+const MAX_KEPT: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Syntax {
+    Text(Format),
+    Protobuf,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coding {
@@ -16,54 +26,100 @@ pub enum Coding {
     Gzip,
 }
 
-#[derive(Default)]
-pub struct Bodies {
-    latest: BTreeMap<(Format, Coding), Body>,
-    gzip: Option<Gzip>,
+/// What a scrape asks for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Variant {
+    pub(super) filter: Filter,
+    pub(super) syntax: Syntax,
+    pub(super) coding: Coding,
 }
 
 #[derive(Default)]
+pub struct Bodies {
+    latest: BTreeMap<Variant, Body>,
+    gzip: Option<Gzip>,
+}
+
 struct Body {
     of: Weak<Snapshot>,
     bytes: Bytes,
 }
 
+impl Syntax {
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Self::Text(format) => format.content_type(),
+            Self::Protobuf => {
+                "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; \
+                 encoding=delimited"
+            }
+        }
+    }
+}
+
+impl Variant {
+    /// Of all collectors.
+    pub fn new(syntax: Syntax, coding: Coding) -> Self {
+        Self { filter: Filter::default(), syntax, coding }
+    }
+}
+
 impl Bodies {
-    pub fn get(
+    pub fn get(&mut self, snapshot: &Arc<Snapshot>, variant: Variant) -> Result<Bytes, fmt::Error> {
+        let bytes = match self.latest.remove(&variant) {
+            Some(body) if body.of.as_ptr() == Arc::as_ptr(snapshot) => body.bytes,
+            old => {
+                // The old buffer serves again unless a slow client is still reading it.
+                let old = old.and_then(|body| body.bytes.try_into_mut().ok());
+                self.encode(snapshot, &variant, old.map(Vec::from).unwrap_or_default())?
+            }
+        };
+        if self.latest.len() >= MAX_KEPT {
+            // There are fewer unfiltered variants than places, and they sort first.
+            self.latest.pop_last();
+        }
+        self.latest.insert(variant, Body { of: Arc::downgrade(snapshot), bytes: bytes.clone() });
+        Ok(bytes)
+    }
+
+    fn encode(
         &mut self,
         snapshot: &Arc<Snapshot>,
-        format: Format,
-        coding: Coding,
+        variant: &Variant,
+        mut buffer: Vec<u8>,
     ) -> Result<Bytes, fmt::Error> {
-        let body = self.latest.entry((format, coding)).or_default();
-        if body.of.as_ptr() != Arc::as_ptr(snapshot) {
-            // The old buffer serves again unless a slow client is still reading it.
-            let old = std::mem::take(body).bytes;
-            let mut buffer = old.try_into_mut().map(Vec::from).unwrap_or_default();
-            buffer.clear();
-            let bytes = match coding {
-                Coding::Identity => {
-                    let mut text = String::from_utf8(buffer).unwrap_or_default();
-                    format.write(snapshot, &mut text)?;
-                    text.into()
+        let filtered = variant.filter.apply(snapshot).map(Arc::new);
+        let snapshot = filtered.as_ref().unwrap_or(snapshot);
+        buffer.clear();
+        match (variant.coding, variant.syntax) {
+            (Coding::Identity, Syntax::Text(format)) => {
+                let mut text = String::from_utf8(buffer).unwrap_or_default();
+                format.write(snapshot, &mut text)?;
+                buffer = text.into();
+            }
+            (Coding::Identity, Syntax::Protobuf) => prometheus_protobuf::write(snapshot, |part| {
+                buffer.extend_from_slice(part);
+                Ok(())
+            })?,
+            (Coding::Gzip, syntax) => {
+                let mut stream = self.gzip.get_or_insert_default().stream(&mut buffer);
+                match syntax {
+                    Syntax::Text(format) => format.write(snapshot, &mut stream)?,
+                    Syntax::Protobuf => {
+                        prometheus_protobuf::write(snapshot, |part| stream.write(part))?
+                    }
                 }
-                Coding::Gzip => {
-                    let mut stream = self.gzip.get_or_insert_default().stream(&mut buffer);
-                    format.write(snapshot, &mut stream)?;
-                    stream.finish()?;
-                    buffer.into()
-                }
-            };
-            *body = Body { of: Arc::downgrade(snapshot), bytes };
+                stream.finish()?;
+            }
         }
-        Ok(body.bytes.clone())
+        Ok(buffer.into())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Metric, Point, Value};
+    use crate::model::{Collector, Metric, Point, Value};
 
     fn snapshot(fds: u64) -> Arc<Snapshot> {
         let mut snapshot = Snapshot::default();
@@ -75,7 +131,11 @@ mod tests {
     #[test]
     fn a_body_is_shared_until_the_snapshot_changes_and_outlives_it() {
         let mut bodies = Bodies::default();
-        let mut get = |snapshot: &_| bodies.get(snapshot, Format::Text, Coding::Identity).unwrap();
+        let mut get = |snapshot: &_| {
+            bodies
+                .get(snapshot, Variant::new(Syntax::Text(Format::Text), Coding::Identity))
+                .unwrap()
+        };
         let first = snapshot(1);
         let held = get(&first);
         assert_eq!(get(&first).as_ptr(), held.as_ptr());
@@ -87,5 +147,20 @@ mod tests {
             );
         }
         assert!(held.ends_with(b"process_open_fds 1\n"));
+    }
+
+    #[test]
+    fn many_filters_neither_pile_up_nor_displace_the_whole_body() {
+        let (mut bodies, snapshot) = (Bodies::default(), snapshot(1));
+        let whole = Variant::new(Syntax::Protobuf, Coding::Gzip);
+        let held = bodies.get(&snapshot, whole.clone()).unwrap();
+        for a in Collector::ALL {
+            for b in Collector::ALL {
+                let filter = Filter::from_query(&format!("exclude[]={a}&exclude[]={b}")).unwrap();
+                bodies.get(&snapshot, Variant { filter, ..whole.clone() }).unwrap();
+            }
+        }
+        assert_eq!(bodies.latest.len(), MAX_KEPT);
+        assert_eq!(bodies.get(&snapshot, whole).unwrap().as_ptr(), held.as_ptr());
     }
 }

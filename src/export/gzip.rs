@@ -1,4 +1,4 @@
-//! Compresses text while it is written, so that a large scrape is never held whole.
+//! Compresses a body while it is written, so that a large scrape is never held whole.
 
 use std::fmt;
 
@@ -28,6 +28,15 @@ impl Gzip {
 }
 
 impl Stream<'_> {
+    pub fn write(&mut self, mut rest: &[u8]) -> fmt::Result {
+        while !rest.is_empty() {
+            let before = self.compress.total_in();
+            self.compress(rest, FlushCompress::None)?;
+            rest = &rest[(self.compress.total_in() - before) as usize..];
+        }
+        Ok(())
+    }
+
     pub fn finish(mut self) -> fmt::Result {
         while self.compress(&[], FlushCompress::Finish)? != Status::StreamEnd {}
         Ok(())
@@ -41,13 +50,7 @@ impl Stream<'_> {
 
 impl fmt::Write for Stream<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let mut rest = text.as_bytes();
-        while !rest.is_empty() {
-            let before = self.compress.total_in();
-            self.compress(rest, FlushCompress::None)?;
-            rest = &rest[(self.compress.total_in() - before) as usize..];
-        }
-        Ok(())
+        self.write(text.as_bytes())
     }
 }
 

@@ -3,14 +3,25 @@
 mod bodies;
 mod exposition;
 mod feed;
+mod filter;
 mod gzip;
 mod listen;
 mod negotiate;
+mod pem;
+mod prometheus_protobuf;
 mod routes;
 mod server;
+mod web;
 
-pub use bodies::{Bodies, Coding};
+pub use bodies::{Bodies, Coding, Syntax, Variant};
 pub use exposition::Format;
 pub use feed::{Feed, Source, Started, Unavailable};
 pub use listen::{AddressError, BindError, ListenAddress};
 pub use server::serve;
+use tokio::io::{AsyncRead, AsyncWrite};
+pub use web::{WebConfig, WebConfigError};
+
+/// A connection with or without TLS, so that HTTP is compiled once for both.
+trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}

@@ -3,18 +3,31 @@
 use hyper::HeaderMap;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, HeaderName};
 
-use super::{Coding, Format};
+use super::{Coding, Format, Syntax};
 
-/// Classic text also goes to a client that accepts neither format: it is more use than a 406.
-pub fn format(headers: &HeaderMap) -> Format {
-    let rank = |names: &[&str], versions: &[&str]| {
-        let is_served = |wish: &Wish| wish.version.is_none_or(|v| versions.contains(&v));
+/// Classic text also goes to a client that accepts none of ours: it is more use than a 406.
+pub fn syntax(headers: &HeaderMap) -> Syntax {
+    let versioned = |names: &[&str], versions: &[&str]| {
+        let is_served =
+            |wish: &Wish| wish.parameter("version").is_none_or(|v| versions.contains(&v));
         rank(wishes(headers, ACCEPT).filter(is_served), names)
     };
-    let text = rank(&["*/*", "text/*", "text/plain"], &["0.0.4", "1.0.0"]);
+    let text = versioned(&["*/*", "text/*", "text/plain"], &["0.0.4", "1.0.0"]);
     let open_metrics =
-        rank(&["*/*", "application/*", "application/openmetrics-text"], &["0.0.1", "1.0.0"]);
-    if open_metrics.weight > 0 && open_metrics > text { Format::OpenMetrics } else { Format::Text }
+        versioned(&["*/*", "application/*", "application/openmetrics-text"], &["0.0.1", "1.0.0"]);
+    let is_ours = |wish: &Wish| {
+        wish.parameter("proto") == Some("io.prometheus.client.MetricFamily")
+            && wish.parameter("encoding") == Some("delimited")
+    };
+    let protobuf =
+        rank(wishes(headers, ACCEPT).filter(is_ours), &["application/vnd.google.protobuf"]);
+    if protobuf.weight >= text.weight.max(open_metrics.weight).max(1) {
+        Syntax::Protobuf
+    } else if open_metrics.weight > 0 && open_metrics > text {
+        Syntax::Text(Format::OpenMetrics)
+    } else {
+        Syntax::Text(Format::Text)
+    }
 }
 
 pub fn coding(headers: &HeaderMap) -> Coding {
@@ -29,7 +42,7 @@ pub fn coding(headers: &HeaderMap) -> Coding {
 /// One entry of an `Accept` or `Accept-Encoding` list.
 struct Wish<'a> {
     name: &'a str,
-    version: Option<&'a str>,
+    parameters: &'a str,
     /// The q-value in thousandths.
     weight: u16,
 }
@@ -57,17 +70,20 @@ fn wishes(headers: &HeaderMap, header: HeaderName) -> impl Iterator<Item = Wish<
 }
 
 fn parse_wish(entry: &str) -> Option<Wish<'_>> {
-    let mut parts = entry.split(';');
-    let mut wish = Wish { name: parts.next()?.trim(), version: None, weight: 1000 };
-    for (key, value) in parts.filter_map(|part| part.split_once('=')) {
-        let (key, value) = (key.trim(), value.trim().trim_matches('"'));
-        if key.eq_ignore_ascii_case("q") {
-            wish.weight = (value.parse::<f32>().ok()?.clamp(0.0, 1.0) * 1000.0).round() as u16;
-        } else if key.eq_ignore_ascii_case("version") {
-            wish.version = Some(value);
-        }
+    let (name, parameters) = entry.split_once(';').unwrap_or((entry, ""));
+    let mut wish = Wish { name: name.trim(), parameters, weight: 1000 };
+    if let Some(q) = wish.parameter("q") {
+        wish.weight = (q.parse::<f32>().ok()?.clamp(0.0, 1.0) * 1000.0).round() as u16;
     }
     Some(wish)
+}
+
+impl<'a> Wish<'a> {
+    fn parameter(&self, name: &str) -> Option<&'a str> {
+        let mut pairs = self.parameters.split(';').filter_map(|part| part.split_once('='));
+        let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
+        Some(value.trim().trim_matches('"'))
+    }
 }
 
 #[cfg(test)]
@@ -88,8 +104,24 @@ mod tests {
             "text/plain;q=0, */*",
             "text/plain;Q=0.1\napplication/openmetrics-text;q=0.101",
         ] {
-            assert_eq!(format(&headers(ACCEPT, accept)), Format::OpenMetrics, "{accept}");
+            assert_eq!(
+                syntax(&headers(ACCEPT, accept)),
+                Syntax::Text(Format::OpenMetrics),
+                "{accept}"
+            );
         }
+    }
+
+    #[test]
+    fn protobuf_goes_only_to_those_who_name_its_message_and_prefer_it() {
+        let is_sent = |parameters: &str| {
+            let accept = format!("application/vnd.google.protobuf;{parameters},text/plain;q=0.5");
+            syntax(&headers(ACCEPT, &accept)) == Syntax::Protobuf
+        };
+        assert!(is_sent("proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.6"));
+        assert!(!is_sent("proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.4"));
+        assert!(!is_sent("proto=io.prometheus.client.MetricFamily;encoding=text"));
+        assert!(!is_sent("proto=other.Message;encoding=delimited"));
     }
 
     #[test]
@@ -105,7 +137,7 @@ mod tests {
             "application/openmetrics-text;version=2.0.0",
             "application/openmetrics-text;q=high,;;,=",
         ] {
-            assert_eq!(format(&headers(ACCEPT, accept)), Format::Text, "{accept}");
+            assert_eq!(syntax(&headers(ACCEPT, accept)), Syntax::Text(Format::Text), "{accept}");
         }
     }
 

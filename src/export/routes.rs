@@ -1,17 +1,22 @@
 //! What the server answers to each request.
 
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use http_body_util::Full;
-use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, VARY};
+use hyper::header::{
+    ALLOW, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER,
+    VARY, WWW_AUTHENTICATE,
+};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, StatusCode};
+use hyper::{Method, StatusCode};
 
-use super::{Bodies, Coding, Feed, Unavailable, negotiate};
+use super::filter::Filter;
+use super::web::{Passwords, Policy, Verdict};
+use super::{Bodies, Coding, Feed, Unavailable, Variant, negotiate};
 
-pub type Response = hyper::Response<Full<Bytes>>;
+pub type Response = hyper::Response<Bytes>;
 
 const LANDING_PAGE: &str = concat!(
     "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n",
@@ -34,15 +39,40 @@ enum Route {
 pub struct Routes {
     feed: Arc<Feed>,
     bodies: Mutex<Bodies>,
+    passwords: Passwords,
 }
 
 impl Routes {
     pub fn new(feed: Arc<Feed>) -> Self {
-        Self { feed, bodies: Mutex::default() }
+        Self { feed, bodies: Mutex::default(), passwords: Passwords::default() }
+    }
+
+    pub async fn answer(&self, request: &Parts, policy: &Policy, peer: IpAddr) -> Response {
+        let verdict = match request.uri.path() {
+            // The kubelet's probes have no safe way to hold a password, and learn no measurement.
+            "/-/healthy" | "/-/ready" => Verdict::Right,
+            _ => {
+                self.passwords.check(&policy.users, request.headers.get(AUTHORIZATION), peer).await
+            }
+        };
+        let mut response = match verdict {
+            Verdict::Right => self.route(request).await,
+            Verdict::Wrong => {
+                let response =
+                    plain(StatusCode::UNAUTHORIZED, "a user name and password are needed");
+                with(response, WWW_AUTHENTICATE, r#"Basic realm="uarch-exporter", charset="UTF-8""#)
+            }
+            Verdict::Busy => {
+                let response = plain(StatusCode::TOO_MANY_REQUESTS, "too many passwords to check");
+                with(response, RETRY_AFTER, "1")
+            }
+        };
+        response.headers_mut().extend(policy.headers.clone());
+        response
     }
 
     /// HEAD is answered like GET; hyper leaves out the body.
-    pub async fn answer(&self, request: &Parts) -> Response {
+    async fn route(&self, request: &Parts) -> Response {
         let route = match request.uri.path() {
             "/" => Route::Landing,
             "/metrics" => Route::Metrics,
@@ -56,7 +86,7 @@ impl Routes {
         }
         let outcome = match route {
             Route::Landing => Ok(typed("text/html; charset=utf-8", LANDING_PAGE.into())),
-            Route::Metrics => self.metrics(&request.headers).await,
+            Route::Metrics => self.metrics(request).await,
             Route::Healthy => match self.feed.status() {
                 Ok(()) | Err(Unavailable::Starting) => Ok(plain(StatusCode::OK, "healthy")),
                 Err(cause) => Err(cause),
@@ -66,14 +96,19 @@ impl Routes {
         outcome.unwrap_or_else(|cause| plain(StatusCode::SERVICE_UNAVAILABLE, cause))
     }
 
-    async fn metrics(&self, headers: &HeaderMap) -> Result<Response, Unavailable> {
-        let (format, coding) = (negotiate::format(headers), negotiate::coding(headers));
+    async fn metrics(&self, request: &Parts) -> Result<Response, Unavailable> {
+        let filter = match Filter::from_query(request.uri.query().unwrap_or_default()) {
+            Ok(filter) => filter,
+            Err(error) => return Ok(plain(StatusCode::BAD_REQUEST, error)),
+        };
+        let (syntax, coding) =
+            (negotiate::syntax(&request.headers), negotiate::coding(&request.headers));
         let snapshot = self.feed.snapshot().await?;
         let mut bodies = self.bodies.lock().unwrap_or_else(PoisonError::into_inner);
-        let Ok(body) = bodies.get(&snapshot, format, coding) else {
+        let Ok(body) = bodies.get(&snapshot, Variant { filter, syntax, coding }) else {
             return Ok(plain(StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics"));
         };
-        let response = with(typed(format.content_type(), body), VARY, "Accept, Accept-Encoding");
+        let response = with(typed(syntax.content_type(), body), VARY, "Accept, Accept-Encoding");
         Ok(match coding {
             Coding::Identity => response,
             Coding::Gzip => with(response, CONTENT_ENCODING, "gzip"),
@@ -88,7 +123,7 @@ fn plain(status: StatusCode, message: impl Display) -> Response {
 }
 
 fn typed(content_type: &'static str, body: Bytes) -> Response {
-    with(Response::new(Full::new(body)), CONTENT_TYPE, content_type)
+    with(Response::new(body), CONTENT_TYPE, content_type)
 }
 
 fn with(mut response: Response, header: HeaderName, value: &'static str) -> Response {
@@ -122,7 +157,7 @@ mod tests {
         let routes = Routes::new(feed.into());
         let status = async |path| {
             let (request, ()) = hyper::Request::get(path).body(()).unwrap().into_parts();
-            routes.answer(&request).await.status().as_u16()
+            routes.route(&request).await.status().as_u16()
         };
         assert_eq!([status("/-/healthy").await, status("/-/ready").await], [200, 503]);
         drop(stop);

@@ -5,3 +5,4 @@ mod commands;
 mod exporter;
 mod reference;
 mod serving;
+mod web_config;

@@ -1,11 +1,12 @@
 //! The server, over loopback.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use rustix::process::{Resource, Rlimit, Signal, prlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, prlimit};
 
 use crate::client::{get, receive, request, send};
 use crate::exporter::Exporter;
@@ -71,16 +72,46 @@ fn a_crowd_shares_a_reading_and_a_later_scrape_gets_a_new_one() {
     assert!(!bodies.contains(&get(address, "/metrics").body));
 }
 
-#[test]
-fn it_outlasts_a_shortage_of_descriptors() {
-    let (mut exporter, address) = Exporter::serving();
+fn allow_more_fds(exporter: &Exporter, more: u64) {
     let open = fs::read_dir(format!("/proc/{}/fd", exporter.child.id())).unwrap().count() as u64;
-    let limit = Rlimit { current: Some(open + 8), maximum: Some(open + 8) };
+    let limit = Rlimit { current: Some(open + more), ..getrlimit(Resource::Nofile) };
     prlimit(Some(exporter.pid()), Resource::Nofile, limit).unwrap();
-    let crowd: Vec<_> = (0..40).map(|_| TcpStream::connect(address).unwrap()).collect();
+}
+
+#[test]
+fn a_scrape_gets_past_idle_connections_when_descriptors_are_short() {
+    let (mut exporter, address) = Exporter::serving();
+    allow_more_fds(&exporter, 1);
+    let _crowd: Vec<_> = (0..10).map(|_| TcpStream::connect(address).unwrap()).collect();
     assert!(exporter.wait_for_log("cannot accept").contains("Too many open files"));
-    drop(crowd);
     assert_eq!(get(address, "/metrics").status, 200);
+}
+
+#[test]
+fn a_crowd_beyond_the_cap_is_served_in_turn() {
+    let (exporter, address) = Exporter::serving();
+    allow_more_fds(&exporter, 8);
+    let crowd: Vec<_> = (0..100).map(|_| send(address, "GET", "/metrics", &[])).collect();
+    assert!(crowd.into_iter().all(|stream| receive(stream).status == 200));
+}
+
+#[test]
+fn headers_may_take_16_kib() {
+    let (_exporter, address) = Exporter::serving();
+    for (length, status) in [(16_000, "200"), (16_400, "431")] {
+        let header = format!("Cookie: {}", "x".repeat(length));
+        let mut line = [0; 12];
+        send(address, "GET", "/metrics", &[&header]).read_exact(&mut line).unwrap();
+        assert_eq!(str::from_utf8(&line).unwrap(), format!("HTTP/1.1 {status}"));
+    }
+}
+
+#[test]
+fn a_filter_that_names_no_collector_is_told_which_there_are() {
+    let (_exporter, address) = Exporter::serving();
+    let answer = get(address, "/metrics?collect[]=cpu");
+    assert_eq!(answer.status, 400);
+    assert!(answer.text().starts_with("unknown collector \"cpu\"; the collectors are software, "));
 }
 
 #[test]

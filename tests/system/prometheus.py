@@ -3,6 +3,7 @@
 import json
 import subprocess
 import urllib.parse
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -18,17 +19,19 @@ def check_metrics(text: str) -> str:
     return done.stdout + done.stderr + (f"exit status {done.returncode}" if done.returncode else "")
 
 
-def scraping(target: Server, folder: Path) -> AbstractContextManager[Server]:
-    """Run a Prometheus that scrapes the target, and nothing else, each second."""
-    job = {
-        "job_name": "uarch",
-        "scrape_interval": "1s",
-        "static_configs": [{"targets": [target.address]}],
-    }
+def scraping(
+    target: Server,
+    folder: Path,
+    jobs: Mapping[str, Mapping[str, object]] | None = None,
+    flags: Sequence[str] = (),
+) -> AbstractContextManager[Server]:
+    """Run a Prometheus that scrapes the target, and nothing else, each second in each job."""
+    common = {"scrape_interval": "1s", "static_configs": [{"targets": [target.address]}]}
+    scrapes = [{"job_name": name, **common, **job} for name, job in (jobs or {"uarch": {}}).items()]
     config = folder / "prometheus.yml"
-    config.write_text(json.dumps({"scrape_configs": [job]}))
-    flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data", "--log.level=warn"]
-    return serve([*PROMETHEUS.command("prometheus"), *flags])
+    config.write_text(json.dumps({"scrape_configs": scrapes}))
+    paths = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data"]
+    return serve([*PROMETHEUS.command("prometheus"), *paths, "--log.level=warn", *flags])
 
 
 def query(prometheus: Server, expression: str) -> dict[Labels, float]:

@@ -1,14 +1,19 @@
 """Servers that a test runs on this machine, on loopback only."""
 
+import functools
+import json
 import socket
+import ssl
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import IO, TypeVar
 
+from lab.process import run
 from system.metrics import Scrape
 
 T = TypeVar("T")
@@ -19,28 +24,55 @@ PATIENCE_SECONDS = 60
 class Server:
     process: subprocess.Popen[bytes]
     address: str
+    tls: ssl.SSLContext | None = None
 
-    def get(self, path: str) -> str:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self.address}{path}", timeout=10) as response:
+    @property
+    def port(self) -> int:
+        return int(self.address.rpartition(":")[2])
+
+    def get(self, path: str, headers: Mapping[str, str] | None = None) -> str:
+        direct = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
+        )
+        url = f"{'https' if self.tls else 'http'}://{self.address}{path}"
+        request = urllib.request.Request(url, headers=dict(headers or {}))
+        with direct.open(request, timeout=10) as response:
             body: bytes = response.read()
         return body.decode()
 
     def scrape(self) -> Scrape:
         return Scrape.parse(self.get("/metrics"))
 
+    def peak_memory_mib(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
 
 @contextmanager
-def serve(command: Sequence[str]) -> Iterator[Server]:
-    """Run a server of the Prometheus family until it is ready. Its log goes to the test's."""
-    address = _free_address()
-    with subprocess.Popen([*command, f"--web.listen-address={address}"]) as process:
-        server = Server(process, address)
+def serve(
+    command: Sequence[str],
+    *,
+    tls: ssl.SSLContext | None = None,
+    log: IO[bytes] | None = None,
+    listen_flag: str = "--web.listen-address",
+) -> Iterator[Server]:
+    """Run a server of the Prometheus family until it is ready. By default it logs to the test."""
+    address = free_address()
+    with subprocess.Popen([*command, f"{listen_flag}={address}"], stderr=log) as process:
+        server = Server(process, address, tls)
         try:
             wait_for(lambda: _is_ready(server), f"{command} to be ready")
             yield server
         finally:
             process.kill()
+
+
+@functools.cache
+def example(name: str) -> str:
+    """Build one of Cargo's examples, and return its program."""
+    build = ["cargo", "build", "--locked", "--message-format=json", "--example", name]
+    messages = map(json.loads, run(*build, cwd=Path(__file__).parent).splitlines())
+    return next(str(message["executable"]) for message in messages if message.get("executable"))
 
 
 def wait_for(attempt: Callable[[], T], what: str) -> T:
@@ -60,6 +92,6 @@ def _is_ready(server: Server) -> bool:
     return False
 
 
-def _free_address() -> str:
+def free_address() -> str:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return f"127.0.0.1:{listener.getsockname()[1]}"
