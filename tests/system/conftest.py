@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("system.checks", "system.metrics")
+pytest.register_assert_rewrite("system.checks", "system.metrics", "system.tenants")
 
 from system.guests import Lab  # noqa: E402
 

@@ -9,7 +9,7 @@ from system import checks, guests
 from system.guests import Lab
 from system.metrics import HARDWARE_COLLECTORS, Scrape, recorded_rates
 
-ALL_COLLECTORS = {"software", *HARDWARE_COLLECTORS}
+ALL_COLLECTORS = {"software", "cgroups", *HARDWARE_COLLECTORS}
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def results(lab: Lab) -> Results:
 
 def test_without_a_pmu_only_software_counts_are_served(results: Results) -> None:
     scrape = Scrape.recorded(results, "no-pmu.end")
-    assert scrape.collectors_up() == {"software"}
-    assert scrape.problems() == {(collector, "no_pmu") for collector in HARDWARE_COLLECTORS}
+    assert scrape.collectors_up() == {"software", "cgroups"}
+    assert scrape.problems() == {(name, "no_pmu") for name in (*HARDWARE_COLLECTORS, "cgroups")}
     assert scrape.names("cycles") == scrape.names("topdown") == set()
     assert scrape.total("uarch_socket_context_switches_total") > 0
     assert "no_pmu" in results["no-pmu.log"]

@@ -1,0 +1,184 @@
+"""Cgroups on the kernel that runs the tests."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from lab.process import run
+from system import prometheus
+from system.guests import SCENARIOS
+from system.metrics import Scrape
+from system.servers import Server, serve, wait_for
+from system.tenants import (
+    assert_shares_agree,
+    by_tenant,
+    cgroup_v2,
+    scratch_cgroup,
+    usage_between,
+)
+
+SECONDS = "uarch_cgroup_cpu_seconds_total"
+
+
+@pytest.fixture
+def top() -> Iterator[Path]:
+    with scratch_cgroup() as cgroup:
+        yield cgroup
+
+
+def shell(top: Path, command: str) -> str:
+    """Call a function of tenants.sh."""
+    cpus = os.sched_getaffinity(0)
+    variables = f"tenants={top} shared_cpu={min(cpus)} own_cpu={max(cpus)}"
+    return run("sh", "-ec", f"{variables}; . {SCENARIOS}/tenants.sh; {command}")
+
+
+def fresh(exporter: Server) -> Scrape:
+    time.sleep(1.1)  # closer scrapes share a snapshot
+    return Scrape.parse(exporter.get("/metrics"), time.monotonic() * 1e6)
+
+
+def compare(exporter: Server, top: Path, seconds: float) -> Scrape:
+    def both_accounts(after: float) -> tuple[Scrape, str]:
+        time.sleep(after)
+        text = exporter.get("/metrics")
+        usage = "".join(f"{stat}:{stat.read_text()}" for stat in top.glob("*/cpu.stat"))
+        return Scrape.parse(text, time.monotonic() * 1e6), usage
+
+    (start, before), (end, after) = both_accounts(1.1), both_accounts(seconds)
+    measured = by_tenant(end.rates_since(start), "cpu_seconds_total")
+    assert_shares_agree(measured, usage_between(before, after))
+    return end
+
+
+def spin_in(cgroup: Path) -> None:
+    cgroup.mkdir(parents=True, exist_ok=True)
+    script = 'echo 0 >"$0/cgroup.procs"; while :; do :; done'
+    run("sh", "-c", 'sh -c "$0" "$1" >/dev/null 2>&1 &', script, cgroup)
+
+
+def test_shares_agree_with_cpu_stat_also_while_thinned(
+    binary: Path, top: Path, tmp_path: Path
+) -> None:
+    with serve([str(binary), "--window=4s"]) as exporter:
+        shell(top, "start_tenants")
+        compare(exporter, top, 4)
+        shell(top, f"start_storm {tmp_path}")
+        thinned = compare(exporter, top, 9)
+    assert thinned.total("uarch_coverage_ratio", collector="cgroups") < 0.95
+
+
+def test_shares_agree_with_cpu_stat_after_an_overflow(
+    binary: Path, top: Path, tmp_path: Path
+) -> None:
+    with serve([str(binary), "--overhead-budget=1"]) as exporter:
+        shell(top, f"start_tenants; start_storm {tmp_path}")
+        exporter.process.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        exporter.process.send_signal(signal.SIGCONT)
+        scrape = compare(exporter, top, 5)
+    assert scrape.total("uarch_samples_lost_total") > 0
+    assert scrape.total("uarch_cgroup_context_switches_total", cgroup="unattributed") > 0
+
+
+def visit(cgroups: list[Path]) -> None:
+    """Make each cgroup, and have one process run and sleep in each."""
+    script = (
+        "import os, sys, time\n"
+        "for path in sys.stdin.read().split():\n"
+        "    os.mkdir(path)\n"
+        "    with open(path + '/cgroup.procs', 'w') as procs: procs.write('0')\n"
+        "    time.sleep(1e-5)\n"
+    )
+    subprocess.run([sys.executable, "-c", script], input=b" ".join(map(bytes, cgroups)), check=True)
+
+
+def test_descriptors_memory_and_series_are_bounded_under_churn(binary: Path, top: Path) -> None:
+    def descriptors() -> int:
+        links = Path(f"/proc/{exporter.process.pid}/fd").iterdir()
+        return sum("anon_inode" in str(link.readlink()) for link in links)
+
+    def churn(batches: range) -> Scrape:
+        for batch in batches:
+            cgroups = [top / f"{batch}-{n}" for n in range(1000)]
+            visit(cgroups)
+            scrape = fresh(exporter)
+            assert descriptors() == with_two
+            for cgroup in cgroups:
+                cgroup.rmdir()
+        return scrape
+
+    with serve([str(binary)]) as exporter:
+        visit([top / "a", top / "b"])
+        fresh(exporter)
+        with_two = descriptors()
+        early, late = churn(range(4)), churn(range(4, 10))
+    assert 400 <= len(late.select(SECONDS)) <= 501
+    assert late.select(SECONDS, cgroup="other")
+    resident = [scrape.total("process_resident_memory_bytes") / 2**20 for scrape in (early, late)]
+    print(f"resident MiB after 4,000 and 10,000 cgroups: {resident}")
+    assert resident[1] < resident[0] + 1.5
+
+
+def make_pod(top: Path, logs: Path, link: bytes) -> str:
+    """Start a container as containerd lays it out. Return the pod's UID."""
+    uid, container = str(uuid.uuid4()), os.urandom(32).hex()
+    pod = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"
+    spin_in(top / "kubepods.slice" / pod / f"cri-containerd-{container}.scope")
+    (logs / os.fsdecode(link + f"-{container}.log".encode())).symlink_to("/nowhere")
+    return uid
+
+
+def test_hostile_names_are_harmless_text(binary: Path, top: Path, tmp_path: Path) -> None:
+    """The kernel itself refuses a newline in a cgroup's name."""
+    spin_in(top / os.fsdecode(b'"} 1 <script>\\\xff\r'))
+    make_pod(top, tmp_path, b'p"\n# EOF\xfe_<b>_c\\')
+    text = run(binary, "--once=1s", f"--path.container-logs={tmp_path}")
+    assert prometheus.check_metrics(text) == ""
+    scrape = Scrape.parse(text)
+    assert scrape.total(SECONDS, cgroup=f'/{top.name}/"}} 1 <script>\\\\xff\\x0d') > 0
+    assert scrape.total(SECONDS, pod='p"\\x0a# EOF\\xfe', namespace="<b>", container="c\\") > 0
+
+
+@pytest.mark.parametrize("own_mount", [False, True], ids=["host-mount", "own-mount"])
+def test_in_a_cgroup_namespace(binary: Path, top: Path, tmp_path: Path, own_mount: bool) -> None:
+    spin_in(top / "inside" / "task")
+    spin_in(top / "outside")
+    enter = f"echo 0 >{top}/inside/cgroup.procs; exec unshare --cgroup --mount sh -ec"
+    mount = f"mount -t cgroup2 none {tmp_path};" if own_mount else ""
+    flag = f"--path.cgroupfs={tmp_path if own_mount else cgroup_v2()}"
+    scrape = Scrape.parse(run("sh", "-ec", f"{enter} '{mount} {binary} --once=1s {flag}'"))
+    cgroups = set(scrape.by("cgroup", "uarch_cgroup_context_switches_total"))
+    assert (("cgroups", "partial_cgroupfs") in scrape.problems()) == own_mount
+    if own_mount:
+        assert cgroups == {"/", "/task", "unattributed"}
+    else:
+        assert cgroups >= {f"/{top.name}/inside/task", f"/{top.name}/outside"}
+
+
+def test_a_sidecar_tells_only_of_its_pod(binary: Path, top: Path, tmp_path: Path) -> None:
+    uid = make_pod(top, tmp_path, b"mine_shop_app")
+    make_pod(top, tmp_path, b"neighbour_bank_vault")
+    text = run(binary, "--once=1s", f"--cgroups.only={uid}", f"--path.container-logs={tmp_path}")
+    scrape = Scrape.parse(text)
+    assert set(scrape.by("pod", "uarch_cgroup_context_switches_total")) == {"mine"}
+    assert not re.search("neighbour|bank|unattributed|uarch_(core|cache|socket)_", text)
+
+
+def test_signals_pause_and_resume(binary: Path) -> None:
+    with serve([str(binary)]) as exporter:
+        before = exporter.scrape().total("uarch_socket_context_switches_total")
+        exporter.process.send_signal(signal.SIGUSR1)
+        wait_for(lambda: not exporter.scrape().collectors_up(), "the pause")
+        assert exporter.get("/-/healthy")
+        exporter.process.send_signal(signal.SIGUSR2)
+        wait_for(lambda: "cgroups" in exporter.scrape().collectors_up(), "the resumption")
+        assert fresh(exporter).total("uarch_socket_context_switches_total") > before
