@@ -56,13 +56,10 @@ impl Roster {
     fn flaw_of(&self, cgroups: &Cgroups) -> Option<(Reason, String)> {
         let is_any_selected =
             cgroups.owners.iter().any(|(_, owner)| is_selected(&self.only, owner));
-        match &cgroups.partial {
+        match &cgroups.flaw {
             // What lies outside the mount is not wanted.
             _ if is_any_selected && !self.only.is_empty() => None,
-            Some(mount) => Some((
-                Reason::PartialCgroupfs,
-                format!("{} is not the root of the hierarchy", mount.display()),
-            )),
+            Some(flaw) => Some(flaw.clone()),
             None if is_any_selected => None,
             None => Some((Reason::NoMatchingCgroup, self.only.join(", "))),
         }

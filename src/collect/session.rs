@@ -178,7 +178,9 @@ impl<K: Kernel> Session<K> {
         for problem in problems.iter().filter(|problem| is_news(problem, &self.problems)) {
             log::warn!("{problem}");
         }
-        for problem in self.problems.iter().filter(|problem| !self.is_paused && is_news(problem, &problems)) {
+        for problem in
+            self.problems.iter().filter(|problem| !self.is_paused && is_news(problem, &problems))
+        {
             log::info!("collector {}: {} is over", problem.collector, problem.reason);
         }
         self.problems = problems;

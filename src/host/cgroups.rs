@@ -22,14 +22,14 @@ use names::Identity;
 pub struct Cgroups {
     /// Each id, with the labels of what it folds into. The first label is `cgroup`.
     pub owners: Vec<(u64, Arc<Subject>)>,
-    /// The mount, if it shows only a part of the tree.
-    pub partial: Option<PathBuf>,
+    /// Why ids are missing.
+    pub flaw: Option<(Reason, String)>,
 }
 
 impl Cgroups {
     /// Names each id's path, with the names of the links in `/var/log/containers`.
     pub fn named(paths: Vec<(u64, Vec<u8>)>, link_names: impl FnOnce() -> Vec<Vec<u8>>) -> Self {
-        Self { owners: name(paths, link_names), partial: None }
+        Self { owners: name(paths, link_names), flaw: None }
     }
 }
 
@@ -61,10 +61,20 @@ impl CgroupReader {
     pub fn list(&mut self) -> Result<Cgroups, CgroupError> {
         let mount = self.mount.take().map_or_else(|| Mount::find(&self.paths), Ok)?;
         let found = walk::walk(&mount.point, &mount.root)?;
-        let owners = name(found, || links::names(&self.paths.container_logs));
-        let partial = (!mount.is_whole).then(|| mount.point.clone());
+        let point = mount.point.display();
+        let cgroups = if found.len() > 1 && mount.is_dormant() {
+            // Every sample bears the root's id, which must not be taken at its word.
+            let flaw =
+                (Reason::NoCgroupController, format!("{point}/cgroup.subtree_control is empty"));
+            Cgroups { owners: Vec::new(), flaw: Some(flaw) }
+        } else {
+            let partial =
+                || (Reason::PartialCgroupfs, format!("{point} is not the root of the hierarchy"));
+            let named = Cgroups::named(found, || links::names(&self.paths.container_logs));
+            Cgroups { flaw: (!mount.is_whole).then(partial), ..named }
+        };
         self.mount = Some(mount);
-        Ok(Cgroups { owners, partial })
+        Ok(cgroups)
     }
 }
 

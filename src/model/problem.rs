@@ -43,6 +43,7 @@ vocabulary! {
         AmbiguousLevel,
         NoCgroupfs,
         PartialCgroupfs,
+        NoCgroupController,
         NoMatchingCgroup,
         Paused,
         KernelError,
@@ -68,6 +69,9 @@ impl Reason {
             Self::NoCgroupfs => "the cgroup tree cannot be read, so no cgroup has a name",
             Self::PartialCgroupfs => {
                 "only a part of the cgroup tree is visible; the rest is unattributed"
+            }
+            Self::NoCgroupController => {
+                "the kernel tells no cgroups apart until a controller is enabled"
             }
             Self::NoMatchingCgroup => "no cgroup matches --cgroups.only",
             Self::Paused => "SIGUSR1 has freed all counters",
@@ -107,6 +111,7 @@ impl Reason {
             Self::NoCgroupfs | Self::PartialCgroupfs => {
                 "mount the host's /sys/fs/cgroup, read-only"
             }
+            Self::NoCgroupController => "write +pids to /sys/fs/cgroup/cgroup.subtree_control",
             Self::NoMatchingCgroup => {
                 "correct the pattern; a pod's name matches only with /var/log/containers mounted"
             }

@@ -82,3 +82,10 @@ def test_a_v1_hierarchy_works_and_none_is_a_reason(lab: Lab, boot: Boot) -> None
     unmounted = Scrape.parse(results["unmounted"])
     assert ("cgroups", "no_cgroupfs") in unmounted.problems()
     assert unmounted.names("uarch_cgroup_") == set()
+
+
+@either_kernel
+def test_without_any_controller_nothing_is_blamed_on_the_root(lab: Lab, boot: Boot) -> None:
+    scrape = Scrape.parse(lab.results(boot)["no-controller"])
+    assert ("cgroups", "no_cgroup_controller") in scrape.problems()
+    assert set(by_tenant(scrape, "cycles_total")) == {"unattributed"}

@@ -12,6 +12,7 @@ pub struct Mount {
     /// The path of the cgroup at `point`, as far as this cgroup namespace knows it.
     pub root: Vec<u8>,
     pub is_whole: bool,
+    has_v1_beside: bool,
 }
 
 /// The id of every hierarchy's root.
@@ -22,7 +23,10 @@ impl Mount {
         // Mounts and cgroup membership are those of this process, wherever procfs is said to be.
         let table = Path::new("/proc/self/mountinfo");
         let read = |path: &Path| sysfs::text(path).map(Option::unwrap_or_default);
-        let mut mounts = candidates(&read(table)?, &read(Path::new("/proc/self/cgroup"))?);
+        let membership = read(Path::new("/proc/self/cgroup"))?;
+        let has_v1_beside =
+            membership.lines().any(|line| !line.starts_with("0:") && !line.contains(":name="));
+        let mut mounts = candidates(&read(table)?, &membership);
         if let Some(given) = &paths.cgroupfs {
             let given = given.canonicalize().map_err(|error| sysfs::naming(given, error))?;
             // It may be the folder that holds the hierarchies of a mixed layout, or a subtree.
@@ -32,11 +36,20 @@ impl Mount {
             let is_whole = point.metadata().ok()?.ino() == ROOT_ID;
             // A root above this cgroup namespace reads as "/../..".
             let root = if is_whole || root.starts_with("/..") { "/".into() } else { root };
-            Some(Self { point, root: root.into_bytes(), is_whole })
+            Some(Self { point, root: root.into_bytes(), is_whole, has_v1_beside })
         });
         let widest = mounts.min_by_key(|mount| (!mount.is_whole, mount.root.len()));
         widest
             .ok_or_else(|| CgroupError::NotMounted(paths.cgroupfs.clone().unwrap_or(table.into())))
+    }
+
+    /// Cgroup v2 extends perf_event below its root only once some controller has been enabled there,
+    /// or has moved to v1. Any init system or container runtime does so.
+    pub fn is_dormant(&self) -> bool {
+        let controllers = || sysfs::text(&self.point.join("cgroup.subtree_control"));
+        self.is_whole
+            && !self.has_v1_beside
+            && matches!(controllers(), Ok(Some(text)) if text.is_empty())
     }
 }
 

@@ -11,9 +11,6 @@ const HALF_LIFE: Duration = Duration::from_secs(5);
 /// What a mixed span says about its sample's cgroup, against an exact one. It decides only for a
 /// cgroup of which no exact span is known.
 const HINT: f64 = 1e-8;
-/// A pool of fewer spans may lack its noisiest cgroup, so it waits for more, though not for long.
-const FEWEST_POOLED: u32 = 50;
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// Rates that one CPU remembers of cgroups that have not run lately.
 const MOST_REMEMBERED: usize = 256;
 
@@ -31,7 +28,7 @@ pub struct Split {
     exact_time: f64,
     lost_time: f64,
     last_pool: Option<Duration>,
-    last_settled: Option<Duration>,
+    last_settled: Duration,
 }
 
 #[derive(Default)]
@@ -71,15 +68,12 @@ impl Split {
 
     /// Credits all that was added since the last time. Returns the exact time over all time.
     pub fn settle(&mut self, now: Duration, mut credit: impl FnMut(u64, Amounts)) -> Fraction {
-        let passed = now.saturating_sub(*self.last_settled.get_or_insert(now));
-        if (1..FEWEST_POOLED).contains(&self.pooled_spans) && passed < LONGEST_WAIT {
-            return Fraction::default();
-        }
-        (self.pooled_spans, self.last_settled) = (0, Some(now));
+        let passed = now.saturating_sub(std::mem::replace(&mut self.last_settled, now));
         self.tenants.values_mut().for_each(|tenant| add(&mut tenant.seen, &tenant.amounts, 1.0));
         let pool = std::mem::take(&mut self.pool);
+        let span = pool[TIME] / f64::from(std::mem::take(&mut self.pooled_spans));
         for (column, &pooled) in pool.iter().enumerate().filter(|(_, pooled)| **pooled > 0.0) {
-            self.share_out(column, pooled);
+            self.share_out(column, pooled, span);
         }
         self.last_pool = (pool[TIME] > 0.0).then_some(now).or(self.last_pool);
         let needs_rates = self.last_pool.is_some_and(|then| now < then + 2 * HALF_LIFE);
@@ -88,7 +82,7 @@ impl Split {
 
         self.tenants.retain(|&cgroup, tenant| {
             let has_run = tenant.amounts[TIME] > 0.0;
-            if has_run {
+            if tenant.amounts != Amounts::default() {
                 credit(cgroup, tenant.amounts);
             }
             *tenant = Tenant { seen: tenant.seen.map(|sum| sum * fade), ..Tenant::default() };
@@ -99,23 +93,18 @@ impl Split {
         Fraction { part: exact, whole: exact + lost + pool[TIME] }
     }
 
-    /// Each cgroup claims time × rate. Where the claims miss the pool, those with the highest rates
-    /// are most likely to be wrong, so a quiet cgroup beside a noisy one keeps its claim.
-    fn share_out(&mut self, column: usize, pooled: f64) {
-        let rate = |tenant: &Tenant| tenant.seen[column] / tenant.seen[TIME];
-        let sum = |term: &dyn Fn(&Tenant) -> f64| -> f64 {
-            self.tenants.values().filter(|tenant| tenant.pooled_time > 0.0).map(term).sum()
-        };
-        let claims = sum(&|tenant| rate(tenant) * tenant.pooled_time);
-        let typical_rate = sum(&|tenant| rate(tenant).powi(2) * tenant.pooled_time) / claims;
-        let corrected = |tenant: &Tenant| {
-            let blame = (rate(tenant) / typical_rate).min(1.0);
-            rate(tenant) * tenant.pooled_time * (pooled / claims).powf(blame)
-        };
+    /// Each cgroup claims time × rate. What the claims miss of the pool is shared by how uncertain
+    /// each is, so a quiet cgroup beside a noisy one keeps its claim. A cgroup that ended no `span`
+    /// may still have run in one.
+    fn share_out(&mut self, column: usize, pooled: f64, span: f64) {
+        let rate = |tenant: &Tenant| tenant.seen[column] / tenant.seen[TIME].max(f64::MIN_POSITIVE);
+        let claim = |tenant: &Tenant| rate(tenant) * tenant.pooled_time;
+        let variance = |tenant: &Tenant| rate(tenant).powi(2) * (tenant.pooled_time + span / 2.0);
+        let sum = |term: &dyn Fn(&Tenant) -> f64| -> f64 { self.tenants.values().map(term).sum() };
+        let missing = if column == TIME { 0.0 } else { (pooled - sum(&claim)) / sum(&variance) };
+        let corrected = |tenant: &Tenant| (claim(tenant) + missing * variance(tenant)).max(0.0);
         let all = sum(&corrected);
-        for tenant in
-            self.tenants.values_mut().filter(|tenant| tenant.pooled_time > 0.0 && all > 0.0)
-        {
+        for tenant in self.tenants.values_mut().filter(|_| all > 0.0) {
             tenant.amounts[column] += pooled * corrected(tenant) / all;
         }
     }

@@ -14,7 +14,14 @@ compare() {
   record "$1.end.usage" usage
 }
 
-start uarch-exporter --aggregate cpu --measure cpu=memory_samples --memory.every 2s --window 3s --cgroups.topdown
+mkdir /sys/fs/cgroup/early
+record no-controller uarch-exporter --once 300ms
+rmdir /sys/fs/cgroup/early
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+
+# An emulated CPU takes ten times as long over a sample as a real one.
+start uarch-exporter --overhead-budget 0.05 --cgroups.topdown --window 3s \
+  --aggregate cpu --measure cpu=memory_samples --memory.every 2s
 start_tenants
 compare calm 3
 if [ -n "$WITH_STORM" ]; then
