@@ -8,8 +8,8 @@ use clap::{Parser, Subcommand};
 
 use super::collector_flags::CollectorFlags;
 use super::logging::{LogFormat, LogLevel};
-use super::values::{self, Widening, duration_from};
-use crate::export::ListenAddress;
+use super::otlp::OtlpFlags;
+use super::values::{self, Listener, Widening, duration_from};
 use crate::model::{
     CgroupSettings, Collector, CpuSet, MemorySettings, Metric, Paths, Scope, Settings,
 };
@@ -29,10 +29,10 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", value_parser = duration_from(1))]
     pub once: Option<Duration>,
 
-    /// Where to serve: HOST:PORT, [IPV6]:PORT, or :PORT for all addresses. Repeatable
+    /// Where to serve: HOST:PORT, [IPV6]:PORT, or :PORT for all addresses; empty to only push. Repeatable
     #[arg(long = "web.listen-address", value_name = "ADDRESS", value_delimiter = ',')]
     #[arg(default_value = "127.0.0.1:10094")]
-    pub listen_addresses: Vec<ListenAddress>,
+    pub listen_addresses: Vec<Listener>,
 
     /// TLS and passwords for the server, in the format of Prometheus' exporter toolkit
     #[arg(long = "web.config.file", value_name = "FILE")]
@@ -50,6 +50,9 @@ pub struct Flags {
         ignore_case = true
     )]
     pub log_format: LogFormat,
+
+    #[command(flatten)]
+    pub otlp: OtlpFlags,
 
     #[command(flatten)]
     measuring: Measuring,

@@ -8,8 +8,10 @@ use std::time::{Duration, SystemTime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::flags::Flags;
+use super::otlp::Variables;
 use super::{RunError, output, pause};
 use crate::collect::StartError;
+use crate::export::otlp::{PushHealth, Pusher};
 use crate::export::{self, Feed, ListenAddress, Source, Started, Unavailable, WebConfig};
 use crate::host::Process;
 use crate::measure::Pipeline;
@@ -19,6 +21,7 @@ use crate::perf::Kernel;
 struct Live<K: Kernel> {
     pipeline: Pipeline<K>,
     process: Process,
+    push: Option<PushHealth>,
 }
 
 impl<K: Kernel> Source for Live<K> {
@@ -29,6 +32,9 @@ impl<K: Kernel> Source for Live<K> {
     fn snapshot(&mut self) -> Snapshot {
         let mut snapshot = self.pipeline.snapshot();
         snapshot.taken = Some(SystemTime::now());
+        if let Some(push) = &self.push {
+            push.report(&mut snapshot);
+        }
         self.process.report(&mut snapshot);
         snapshot
     }
@@ -47,10 +53,14 @@ pub fn run<K: Kernel>(
     settings: Settings,
     make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
 ) -> Result<(), RunError> {
-    let collect = || {
+    let collect = |push| {
         Feed::spawn(move || {
             let process = Process::new();
-            Ok(Live { pipeline: Pipeline::start(make_kernel(&settings), &settings)?, process })
+            Ok(Live {
+                pipeline: Pipeline::start(make_kernel(&settings), &settings)?,
+                process,
+                push,
+            })
         })
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -58,7 +68,7 @@ pub fn run<K: Kernel>(
     let outcome = runtime.block_on(async {
         let stop = Stop::listen().map_err(RunError::Runtime)?;
         match flags.once {
-            Some(duration) => once(duration, collect, stop).await,
+            Some(duration) => once(duration, || collect(None), stop).await,
             None => serve(flags, collect, stop).await,
         }
     });
@@ -71,19 +81,25 @@ type Collecting = io::Result<(Feed, Started<StartError>)>;
 
 async fn serve(
     flags: &Flags,
-    collect: impl FnOnce() -> Collecting,
+    collect: impl FnOnce(Option<PushHealth>) -> Collecting,
     mut stop: Stop,
 ) -> Result<(), RunError> {
+    let pusher = flags.otlp.options(&Variables::of_process())?.map(Pusher::new).transpose()?;
     let config = flags.web_config_file.as_deref().map(WebConfig::load).transpose()?;
-    let (config, addresses) = (config.unwrap_or_default(), &flags.listen_addresses);
+    let config = config.unwrap_or_default();
+    let addresses = flags.listen_addresses.iter().filter_map(|listener| listener.0.as_ref());
     let scheme = config.scheme();
     // Bound first: the collector may take nearly every descriptor there is.
-    let listeners = addresses.iter().map(ListenAddress::bind).collect::<Result<Vec<_>, _>>()?;
+    let listeners = addresses.map(ListenAddress::bind).collect::<Result<Vec<_>, _>>()?;
+    if listeners.is_empty() && pusher.is_none() {
+        return Err(RunError::NoOutlet);
+    }
     let bound: Vec<_> = listeners.iter().flat_map(|listener| listener.local_addr()).collect();
-    let (feed, started) = collect().map_err(RunError::Runtime)?;
+    let (feed, started) =
+        collect(pusher.as_ref().map(Pusher::health)).map_err(RunError::Runtime)?;
     let feed = Arc::new(feed);
     pause::on_signals(&feed).map_err(RunError::Runtime)?;
-    export::serve(listeners, config, feed);
+    export::serve(listeners, config, Arc::clone(&feed));
     tokio::select! {
         outcome = started => outcome.map_err(|_| Unavailable::Stopped)??,
         _ = stop.requested() => return Ok(()),
@@ -91,8 +107,19 @@ async fn serve(
     for address in bound {
         log::info!("listening on {scheme}://{address}/metrics");
     }
-    let signal = stop.requested().await;
-    log::info!("stopping on {signal}");
+    let Some(mut pusher) = pusher else {
+        let signal = stop.requested().await;
+        log::info!("stopping on {signal}");
+        return Ok(());
+    };
+    tokio::select! {
+        never = pusher.run(&feed) => never,
+        signal = stop.requested() => log::info!("stopping on {signal}, after a last push"),
+    }
+    tokio::select! {
+        () = pusher.finish(&feed) => {}
+        signal = stop.requested() => log::warn!("the last OTLP push is cut short by {signal}"),
+    }
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod config_file;
 mod flags;
 mod live;
 mod logging;
+mod otlp;
 mod output;
 mod parse;
 mod pause;
@@ -16,6 +17,7 @@ use flags::{Command, Flags};
 use parse::UsageError;
 
 use crate::collect::StartError;
+use crate::export::otlp::CredentialError;
 use crate::export::{BindError, Unavailable, WebConfigError};
 use crate::measure::{ReplayError, replay};
 use crate::model::{Scope, Settings};
@@ -30,6 +32,12 @@ enum RunError {
     Bind(#[from] BindError),
     #[error(transparent)]
     WebConfig(#[from] WebConfigError),
+    #[error(transparent)]
+    Otlp(#[from] otlp::OtlpError),
+    #[error("OTLP: {0}")]
+    OtlpCredentials(#[from] CredentialError),
+    #[error("there is nowhere to send the metrics; set --web.listen-address or --otlp.endpoint")]
+    NoOutlet,
     #[error(transparent)]
     Start(#[from] StartError),
     #[error(transparent)]
@@ -51,7 +59,11 @@ pub fn main_with<K: Kernel>(make_kernel: impl FnOnce(&Settings) -> K + Send + 's
             return ExitCode::from(BAD_USAGE);
         }
     };
-    outcome.inspect_err(logging::fatal).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match outcome.inspect_err(logging::fatal) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(RunError::Otlp(_) | RunError::NoOutlet) => ExitCode::from(BAD_USAGE),
+        Err(_) => ExitCode::FAILURE,
+    }
 }
 
 fn run<K: Kernel>(

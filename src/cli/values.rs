@@ -1,9 +1,11 @@
 //! Readers for the values of flags. clap puts the flag and the value before each message.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use humantime::format_duration;
 
+use crate::export::{AddressError, ListenAddress};
 use crate::model::{CpuListError, CpuSet, Metric, Scope};
 
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
@@ -77,6 +79,18 @@ pub fn cpus(text: &str) -> Result<CpuSet, ValueError> {
 
 pub fn scope(text: &str) -> Result<Scope, ValueError> {
     text.trim().to_ascii_lowercase().parse().map_err(|_| ValueError::Scope)
+}
+
+/// An address to listen on, or the empty value, which stands for none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listener(pub Option<ListenAddress>);
+
+impl FromStr for Listener {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        (!text.trim().is_empty()).then(|| text.parse()).transpose().map(Self)
+    }
 }
 
 /// The measures that one `SCOPE=MEASURE` adds.

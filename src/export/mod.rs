@@ -1,4 +1,4 @@
-//! Snapshots to the outside: the exposition formats and the HTTP server.
+//! Snapshots to the outside: the exposition formats, the HTTP server and the OTLP push.
 
 mod bodies;
 mod exposition;
@@ -7,6 +7,7 @@ mod filter;
 mod gzip;
 mod listen;
 mod negotiate;
+pub mod otlp;
 mod pem;
 mod prometheus_protobuf;
 mod routes;

@@ -3,12 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from lab.kernels import LINUX_5_10, LINUX_6_12, LINUX_7
-from lab.tools import PROMETHEUS, QEMU, USERLAND
+from lab.tools import PROMETHEUS, QEMU, USERLAND, VICTORIA_METRICS
 
 
 def main() -> None:
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(tool.root) for tool in (QEMU, USERLAND, PROMETHEUS)]
+        jobs = [pool.submit(tool.root) for tool in (QEMU, USERLAND, PROMETHEUS, VICTORIA_METRICS)]
         for kernel in (LINUX_6_12, LINUX_5_10, LINUX_7):
             jobs += [pool.submit(kernel.model_pmu), pool.submit(kernel.image)]
         for job in jobs:

@@ -40,3 +40,4 @@ QEMU = Tool("qemu", Suite("bookworm-backports"), ("qemu-system-x86",))
 # perf 6.12: older ones lack --per-cache.
 USERLAND = Tool("userland", Suite("bookworm-backports"), ("linux-perf", "busybox-static"))
 PROMETHEUS = Tool("prometheus", Suite("trixie"), ("prometheus", "promtool"))
+VICTORIA_METRICS = Tool("victoria-metrics", Suite("trixie"), ("victoria-metrics",))

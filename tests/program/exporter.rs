@@ -10,7 +10,8 @@ const BINARY: &str = env!("CARGO_BIN_EXE_uarch-exporter");
 
 pub fn command(line: &str) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(line.split_whitespace());
+    // The developer's own receiver must not get a test's metrics.
+    command.args(line.split_whitespace()).env("OTEL_SDK_DISABLED", "true");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

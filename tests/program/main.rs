@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod exporter;
+mod pushing;
 mod reference;
 mod serving;
 mod web_config;

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import socket
 import ssl
 import subprocess
@@ -54,17 +55,24 @@ def serve(
     *,
     tls: ssl.SSLContext | None = None,
     log: IO[bytes] | None = None,
+    variables: Mapping[str, str] | None = None,
     listen_flag: str = "--web.listen-address",
 ) -> Iterator[Server]:
     """Run a server of the Prometheus family until it is ready. By default it logs to the test."""
     address = free_address()
-    with subprocess.Popen([*command, f"{listen_flag}={address}"], stderr=log) as process:
+    line, env = [*command, f"{listen_flag}={address}"], environment(variables or {})
+    with subprocess.Popen(line, stderr=log, env=env) as process:
         server = Server(process, address, tls)
         try:
             wait_for(lambda: _is_ready(server), f"{command} to be ready")
             yield server
         finally:
             process.kill()
+
+
+def environment(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return ours, but with no OTEL_* variable that would send a test's metrics elsewhere."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("OTEL_")} | dict(variables)
 
 
 @functools.cache
