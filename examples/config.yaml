@@ -6,6 +6,10 @@ web:
   listen-address: ["127.0.0.1:10094"]
   # config.file: /etc/uarch-exporter/web.yaml
 
+# otlp:
+#   endpoint: http://collector:4318
+#   interval: 60s
+
 log:
   level: info
   format: logfmt
@@ -29,12 +33,19 @@ collector:
   topdown: true
   fills: true
   memory: true
+  cgroups: true
 
 memory:
   every: 10s
   window: 1s
   # min-latency: 30
 
+cgroups:
+  max: 500
+  topdown: false
+  # only: [shop/checkout-*]
+
 path:
   sysfs: /sys
   procfs: /proc
+  container-logs: /var/log/containers

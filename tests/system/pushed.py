@@ -52,7 +52,9 @@ def series(*pushes: Push) -> Metrics:
         buckets = list(enumerate(point.positive.bucket_counts, point.positive.offset))
         for edge in CLASSIC_EDGES:
             below = (n for index, n in buckets if 2 ** ((index + 1) / 2**point.scale) <= edge)
-            found[f"{name}_bucket", labels | {("le", str(edge).replace("inf", "+Inf"))}] = sum(below)
+            found[f"{name}_bucket", labels | {("le", str(edge).replace("inf", "+Inf"))}] = sum(
+                below
+            )
     return Metrics(found)
 
 

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import grpc
-from google.rpc import error_details_pb2, status_pb2
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
     ExportMetricsServiceRequest,
@@ -132,7 +132,9 @@ def _http(receiver: Receiver) -> Iterator[None]:
     host, _, port = receiver.address.partition(":")
     with ThreadingHTTPServer((host, int(port)), Handler) as server:
         if tls := receiver.tls:
-            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.clients_of.cert)
+            context = ssl.create_default_context(
+                ssl.Purpose.CLIENT_AUTH, cafile=tls.clients_of.cert
+            )
             context.verify_mode = ssl.CERT_REQUIRED
             context.load_cert_chain(tls.own.cert, tls.own.key)
             server.socket = context.wrap_socket(server.socket, server_side=True)

@@ -43,7 +43,9 @@ def test_the_disturbances_were_real(results: Results) -> None:
     )
     coverage = [s.total("uarch_coverage_ratio", collector="cgroups") for s in (calm, thinned)]
     assert coverage[0] > 0.99 > coverage[1]
-    assert calm.total("uarch_samples_lost_total") == 0 < overflowed.total("uarch_samples_lost_total")
+    assert (
+        calm.total("uarch_samples_lost_total") == 0 < overflowed.total("uarch_samples_lost_total")
+    )
     unattributed = by_tenant(overflowed, "cycles_total")["unattributed"]
     assert unattributed > 0.5e6 * planted.CYCLES
 

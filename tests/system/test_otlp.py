@@ -89,7 +89,9 @@ def test_victoriametrics_stores_the_names_and_values_of_the_scrape(tmp_path: Pat
     scrape, stored = found
     # It gives exponential buckets a label of its own, vmrange.
     numbers = {key: value for key, value in stored.items() if not key[0].endswith("_bucket")}
-    scraped = {k: v for k, v in without_empty_labels(scrape).items() if not k[0].endswith("_bucket")}
+    scraped = {
+        k: v for k, v in without_empty_labels(scrape).items() if not k[0].endswith("_bucket")
+    }
     assert numbers == pytest.approx(scraped, rel=1e-11)  # it keeps 12 digits
     buckets = Metrics(stored).total("uarch_socket_load_latency_cycles_bucket")
     assert buckets == scrape.total(LATENCY_COUNT)

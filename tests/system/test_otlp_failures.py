@@ -135,5 +135,9 @@ def test_what_is_refused_is_counted_and_never_sent_again(
     assert health.total("uarch_otlp_points_dropped_total") == rejected + 7
     assert len({pushed.taken(push) for push in pushes}) == 4
     assert pushes[3].headers["tenant"] == "renewed"
-    for said in ("bad data from […]", "7 points were rejected: too many series", "check the headers"):
+    for said in (
+        "bad data from […]",
+        "7 points were rejected: too many series",
+        "check the headers",
+    ):
         assert said in log.read_text()

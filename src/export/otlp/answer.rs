@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use flate2::read::GzDecoder;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceResponse;
 use percent_encoding::percent_decode_str;
 use prost::Message;
 
 use super::Protocol;
 use super::connection::MAX_ANSWER_BYTES;
-use super::messages::{ExportResponse, RetryInfo, Status};
+use super::status::{RetryInfo, Status};
 use crate::model::vocabulary;
 
 type Response = hyper::Response<Vec<u8>>;
@@ -72,13 +73,15 @@ impl Answer {
     }
 
     fn of_success(message: &[u8]) -> Self {
-        let partial = ExportResponse::decode(message).unwrap_or_default().partial_success;
-        match u64::try_from(partial.rejected_points) {
+        let response = ExportMetricsServiceResponse::decode(message).unwrap_or_default();
+        let partial = response.partial_success.unwrap_or_default();
+        let message = partial.error_message;
+        match u64::try_from(partial.rejected_data_points) {
             Ok(rejected_points @ 1..) => {
-                let cause = format!("{rejected_points} points were rejected: {}", partial.message);
+                let cause = format!("{rejected_points} points were rejected: {message}");
                 Self { rejected_points, ..Self::new(Outcome::Partial, cause) }
             }
-            _ => Self::new(Outcome::Accepted, partial.message),
+            _ => Self::new(Outcome::Accepted, message),
         }
     }
 
@@ -86,7 +89,7 @@ impl Answer {
         let (status, body) = (response.status(), &response.body()[..]);
         let is_protobuf = header(response, "content-type").is_some_and(|t| t.contains("protobuf"));
         let detail = match status.as_u16() {
-            300..400 => "redirects are not followed; name the final URL".into(),
+            300..=399 => "redirects are not followed; name the final URL".into(),
             401 | 403 => CHECK_LOGIN.into(),
             404 | 405 => "check the endpoint's path".into(),
             _ if is_page => String::new(),

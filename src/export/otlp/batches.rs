@@ -1,15 +1,25 @@
 //! A snapshot as OTLP requests.
+//!
+//! The SDK's meters cannot be the path: they take no ready-made histogram, and cap a metric's series.
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use opentelemetry::KeyValue;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::metrics::v1::exponential_histogram_data_point::Buckets;
+use opentelemetry_proto::tonic::metrics::v1::metric::Data;
+use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value as Number;
+use opentelemetry_proto::tonic::metrics::v1::{
+    AggregationTemporality, ExponentialHistogram, ExponentialHistogramDataPoint, Gauge, Metric,
+    NumberDataPoint, ResourceMetrics, ScopeMetrics, Sum,
+};
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::transform::common::tonic::Attributes;
 use prost::Message;
 
-use super::messages::{
-    AnyValue, Attribute, Buckets, CUMULATIVE, Data, ExportRequest, HistogramPoint,
-    InstrumentationScope, Metric, NumberPoint, Resource, ResourceMetrics, ScopeMetrics,
-};
 use super::names::name_and_unit;
 use crate::model::{Family, Histogram, Kind, Point, Snapshot, Value};
 
@@ -31,10 +41,18 @@ pub struct Encoder {
     start: SystemTime,
 }
 
+enum DataPoint {
+    Number(NumberDataPoint),
+    Histogram(ExponentialHistogramDataPoint),
+}
+
 impl Encoder {
     pub fn new(resource: &BTreeMap<String, String>, start: SystemTime) -> Self {
-        let attributes = resource.iter().map(|(key, value)| attribute(key.clone(), value));
-        Self { resource: Resource { attributes: attributes.collect() }, start }
+        let pairs = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        Self {
+            resource: Resource { attributes: Attributes::from(pairs).0, ..<_>::default() },
+            start,
+        }
     }
 
     /// Each is made only when it is asked for, so a large host holds one at a time.
@@ -42,26 +60,25 @@ impl Encoder {
         let time = snapshot.taken.unwrap_or_else(SystemTime::now);
         let mut points = (snapshot.families.iter().enumerate())
             .flat_map(move |(index, family)| {
-                family.points.iter().map(move |point| (index, self.point(family, point, time)))
+                let points = family.points.iter().map(move |point| self.point(family, point, time));
+                points.map(move |point| (index, POINT_FRAME + point.encoded_len(), point))
             })
             .peekable();
         std::iter::from_fn(move || {
             let (mut metrics, mut count) = (Vec::new(), 0);
             let mut size = FRAME + self.resource.encoded_len();
-            while let Some(&(index, _)) = points.peek() {
-                let (family, mut taken) = (&snapshot.families[index], Vec::new());
-                let mut metric = described(family);
+            while let Some(&(index, ..)) = points.peek() {
+                let (mut metric, count_before) = (described(&snapshot.families[index]), count);
                 size += FRAME + metric.encoded_len();
-                while let Some((_, point)) = points.next_if(|(of, point)| {
-                    *of == index && (count == 0 || size + POINT_FRAME + point.len() <= MAX_BYTES)
-                }) {
-                    (size, count) = (size + POINT_FRAME + point.len(), count + 1);
-                    taken.push(point);
+                while let Some((_, len, point)) = points
+                    .next_if(|(of, len, _)| *of == index && (count == 0 || size + len <= MAX_BYTES))
+                {
+                    (size, count) = (size + len, count + 1);
+                    point.add_to(&mut metric);
                 }
-                if taken.is_empty() {
+                if count == count_before {
                     break;
                 }
-                fill(&mut metric, family.metric.definition().kind, taken);
                 metrics.push(metric);
             }
             (count > 0).then(|| Batch { message: self.request(metrics), points: count })
@@ -70,54 +87,91 @@ impl Encoder {
 
     fn request(&self, metrics: Vec<Metric>) -> Bytes {
         let (name, version) = (env!("CARGO_PKG_NAME").into(), env!("CARGO_PKG_VERSION").into());
-        let scope_metrics = ScopeMetrics { scope: InstrumentationScope { name, version }, metrics };
-        let resource_metrics = ResourceMetrics { resource: self.resource.clone(), scope_metrics };
-        ExportRequest { resource_metrics }.encode_to_vec().into()
+        let scope = Some(InstrumentationScope { name, version, ..<_>::default() });
+        let resource_metrics = vec![ResourceMetrics {
+            resource: Some(self.resource.clone()),
+            scope_metrics: vec![ScopeMetrics { scope, metrics, ..<_>::default() }],
+            ..<_>::default()
+        }];
+        ExportMetricsServiceRequest { resource_metrics }.encode_to_vec().into()
     }
 
-    fn point(&self, family: &Family, point: &Point, time: SystemTime) -> Vec<u8> {
+    fn point(&self, family: &Family, point: &Point, time: SystemTime) -> DataPoint {
         // To Prometheus an empty label is no label.
         let labels = point.labels(family.metric).filter(|(_, value)| !value.is_empty());
-        let attributes = labels.map(|(name, value)| attribute(name, value)).collect();
-        let start = match family.metric.definition().kind {
+        let attributes = labels.map(|(name, value)| KeyValue::new(name, value.to_owned()));
+        let attributes = Attributes::from(attributes).0;
+        let start_time_unix_nano = match family.metric.definition().kind {
             Kind::Gauge => 0,
             _ => nanoseconds(point.subject.since.unwrap_or(self.start).min(time)),
         };
-        let time = nanoseconds(time);
-        let as_int = match &point.value {
-            Value::Integer(number) => i64::try_from(*number).ok(),
-            Value::Float(_) => None,
-            Value::Histogram(histogram) => {
+        let time_unix_nano = nanoseconds(time);
+        let number = match point.value {
+            Value::Integer(n) => n.try_into().map_or(Number::AsDouble(n as f64), Number::AsInt),
+            Value::Float(number) => Number::AsDouble(number),
+            Value::Histogram(ref histogram) => {
                 let (first, counts) = histogram.buckets();
-                // OTLP numbers a bucket by its lower edge, and Prometheus by its upper one.
-                let positive = Buckets { offset: first as i32 - 1, counts: counts.into() };
-                let (count, sum) = (histogram.count(), histogram.sum() as f64);
-                let scale = Histogram::SCHEMA as i32;
-                return HistogramPoint { attributes, start, time, count, sum, scale, positive }
-                    .encode_to_vec();
+                return DataPoint::Histogram(ExponentialHistogramDataPoint {
+                    attributes,
+                    start_time_unix_nano,
+                    time_unix_nano,
+                    count: histogram.count(),
+                    sum: Some(histogram.sum() as f64),
+                    scale: Histogram::SCHEMA as i32,
+                    // OTLP numbers a bucket by its lower edge, and Prometheus by its upper one.
+                    positive: Some(Buckets {
+                        offset: first as i32 - 1,
+                        bucket_counts: counts.into(),
+                    }),
+                    ..<_>::default()
+                });
             }
         };
-        let as_double = as_int.is_none().then(|| point.value.as_f64());
-        NumberPoint { attributes, start, time, as_double, as_int }.encode_to_vec()
+        DataPoint::Number(NumberDataPoint {
+            attributes,
+            start_time_unix_nano,
+            time_unix_nano,
+            value: Some(number),
+            ..<_>::default()
+        })
     }
 }
 
+impl DataPoint {
+    fn encoded_len(&self) -> usize {
+        match self {
+            Self::Number(point) => point.encoded_len(),
+            Self::Histogram(point) => point.encoded_len(),
+        }
+    }
+
+    fn add_to(self, metric: &mut Metric) {
+        match (self, &mut metric.data) {
+            (Self::Number(point), Some(Data::Gauge(gauge))) => gauge.data_points.push(point),
+            (Self::Number(point), Some(Data::Sum(sum))) => sum.data_points.push(point),
+            (Self::Histogram(point), Some(Data::ExponentialHistogram(histogram))) => {
+                histogram.data_points.push(point)
+            }
+            _ => debug_assert!(false, "a point of {} has another kind", metric.name),
+        }
+    }
+}
+
+/// The family's metric, with no points yet.
 fn described(family: &Family) -> Metric {
-    let ((name, unit), help) = (name_and_unit(family), family.metric.definition().help);
-    Metric { name, description: help.into(), unit: unit.into(), ..Metric::default() }
-}
-
-fn fill(metric: &mut Metric, kind: Kind, points: Vec<Vec<u8>>) {
-    let (place, temporality) = match kind {
-        Kind::Gauge => (&mut metric.gauge, 0),
-        Kind::Counter => (&mut metric.sum, CUMULATIVE),
-        Kind::Histogram => (&mut metric.exponential_histogram, CUMULATIVE),
-    };
-    *place = Some(Data { points, temporality, is_monotonic: kind == Kind::Counter });
-}
-
-fn attribute(key: impl Into<Bytes>, value: &str) -> Attribute {
-    Attribute { key: key.into(), value: AnyValue { text: value.into() } }
+    let ((name, unit), definition) = (name_and_unit(family), family.metric.definition());
+    let aggregation_temporality = AggregationTemporality::Cumulative.into();
+    let data = Some(match definition.kind {
+        Kind::Gauge => Data::Gauge(Gauge::default()),
+        Kind::Counter => {
+            Data::Sum(Sum { aggregation_temporality, is_monotonic: true, ..<_>::default() })
+        }
+        Kind::Histogram => Data::ExponentialHistogram(ExponentialHistogram {
+            aggregation_temporality,
+            ..<_>::default()
+        }),
+    });
+    Metric { name, description: definition.help.into(), unit: unit.into(), data, ..<_>::default() }
 }
 
 fn nanoseconds(time: SystemTime) -> u64 {
@@ -137,16 +191,18 @@ mod tests {
     }
 
     /// The size of each request, and all points of sums.
-    fn sent(snapshot: Snapshot) -> (Vec<usize>, Vec<NumberPoint>) {
+    fn sent(snapshot: Snapshot) -> (Vec<usize>, Vec<NumberDataPoint>) {
         let (mut sizes, mut points) = (Vec::new(), Vec::new());
         let snapshot = Snapshot { taken: Some(at(9)), ..snapshot };
         for batch in Encoder::new(&BTreeMap::new(), at(1)).batches(&snapshot) {
             sizes.push(batch.message.len());
-            let request = ExportRequest::decode(batch.message).unwrap();
-            let metrics = request.resource_metrics.scope_metrics.metrics.into_iter();
-            let encoded: Vec<_> = metrics.flat_map(|metric| metric.sum.unwrap().points).collect();
-            assert_eq!(encoded.len() as u64, batch.points);
-            points.extend(encoded.iter().map(|point| NumberPoint::decode(&point[..]).unwrap()));
+            let mut request = ExportMetricsServiceRequest::decode(batch.message).unwrap();
+            let before = points.len();
+            for metric in request.resource_metrics.remove(0).scope_metrics.remove(0).metrics {
+                let Some(Data::Sum(sum)) = metric.data else { panic!("{metric:?}") };
+                points.extend(sum.data_points);
+            }
+            assert_eq!((points.len() - before) as u64, batch.points);
         }
         (sizes, points)
     }
@@ -166,7 +222,7 @@ mod tests {
         }
         let (sizes, points) = sent(snapshot);
         assert!(sizes.len() == 6 && sizes.iter().all(|&size| size <= 1_000_000), "{sizes:?}");
-        assert!(points.iter().map(|point| point.as_int.unwrap()).eq(0..10_000));
+        assert!(points.iter().map(|point| point.value.unwrap()).eq((0..10_000).map(Number::AsInt)));
         assert!(sent(Snapshot::default()).0.is_empty());
     }
 
@@ -178,9 +234,12 @@ mod tests {
             let point = Point::new(&subject, &[], Value::Integer(count));
             snapshot.add(Some(Scope::Cgroup), model::Metric::Cycles, point);
         }
-        let found: Vec<_> =
-            sent(snapshot).1.iter().map(|p| (p.start, p.time, p.as_int, p.as_double)).collect();
-        let early = (1_000_000_000, 9_000_000_000, Some(0), None);
-        assert_eq!(found, [early, (5_000_000_000, 9_000_000_000, None, Some(2f64.powi(64)))]);
+        let found: Vec<_> = sent(snapshot)
+            .1
+            .iter()
+            .map(|p| (p.start_time_unix_nano, p.time_unix_nano, p.value.unwrap()))
+            .collect();
+        let early = (1_000_000_000, 9_000_000_000, Number::AsInt(0));
+        assert_eq!(found, [early, (5_000_000_000, 9_000_000_000, Number::AsDouble(2f64.powi(64)))]);
     }
 }

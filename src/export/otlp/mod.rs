@@ -10,8 +10,8 @@ mod connection;
 mod credentials;
 mod endpoint;
 mod health;
-mod messages;
 mod names;
+mod status;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
