@@ -20,6 +20,9 @@ pub struct Family {
     pub fixed: Vec<String>,
     /// Fixed events that any loop must raise.
     pub witnesses: Vec<String>,
+    /// Inputs of topdown that stay at zero on some machines. In a guest, all others must count
+    /// before they are believed.
+    pub may_stay_zero: Vec<String>,
     /// Events whose ratio or difference matters, so that they should share a turn.
     pub together: Vec<Vec<String>>,
     /// Formulas for use in other formulas.
@@ -98,6 +101,7 @@ impl Family {
         under(&mut self.fills, parent.fills);
         self.fixed.splice(0..0, parent.fixed);
         self.witnesses.splice(0..0, parent.witnesses);
+        self.may_stay_zero.splice(0..0, parent.may_stay_zero);
         self.together.splice(0..0, parent.together);
         self.sampler = self.sampler.take().or(parent.sampler);
     }

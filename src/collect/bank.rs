@@ -16,6 +16,9 @@ use crate::plan::{Program, Refusal, Schedule};
 /// Planning again takes milliseconds a CPU. This much at a time keeps scrapes quick.
 const REVIEW_SLICE: Duration = Duration::from_millis(20);
 
+/// A ring has room for this long at 60,000 switches a second.
+const LONGEST_UNDRAINED: Duration = Duration::from_millis(10);
+
 /// How often a CPU that samples no switches is asked whether it can afford them again.
 const RECONSIDER_EVERY: Duration = Duration::from_millis(125);
 
@@ -30,6 +33,8 @@ pub struct Bank<K: Kernel> {
     staggers: BTreeMap<[i32; 4], usize>,
     samplers: Option<Samplers<K>>,
     sampler_refusal: Option<Refusal>,
+    /// Where the taps were given up.
+    throttled_cpu: Option<u32>,
     pace: Pace,
     /// Turns begun so far, and before the last window that displaced them.
     position: usize,
@@ -53,6 +58,7 @@ impl<K: Kernel> Bank<K> {
             samplers: sampler
                 .map(|sampler| Samplers::new(index, sampler, &settings.memory, cost, now)),
             sampler_refusal: None,
+            throttled_cpu: None,
             pace: Pace::new(settings.overhead_budget, now.as_nanos() as u64),
             position: 0,
             position_at_window: 0,
@@ -109,11 +115,11 @@ impl<K: Kernel> Bank<K> {
 
     /// Brings the sink up to date with all that stays on, and with an open window.
     pub fn read(&mut self, kernel: &K, sink: &mut impl Sink) {
-        for (&cpu, post) in &mut self.posts {
-            let at = at(kernel, self.index, cpu);
+        let cost = self.visit(kernel, sink, |post, planner, at, sink| {
             post.counters.read(kernel, at, sink);
-            post.counters.drain_taps(kernel, &self.planner, at, sink);
-        }
+            post.counters.drain_taps(kernel, planner, at, sink);
+        });
+        sink.spent(kernel.now(), Activity::Reads, None, cost);
         if let Some(samplers) = self.samplers.as_mut().filter(|s| s.window.is_open()) {
             samplers.drain(kernel, kernel.now(), sink);
             samplers.read_times(kernel, kernel.now(), sink);
@@ -164,12 +170,50 @@ impl<K: Kernel> Bank<K> {
     fn thin(&mut self, kernel: &K, sink: &mut impl Sink) -> Option<Duration> {
         let load = self.pace.load + self.samplers.as_ref().map_or(0.0, Samplers::load);
         let (allowance, now) = (self.planner.tapping.as_ref()?.allowance(load), kernel.now());
-        let mut is_thinned = false;
+        let (mut is_thinned, started) = (false, kernel.cpu_time());
         for (&cpu, post) in &mut self.posts {
             let at = At { program: self.index, cpu, now };
             is_thinned |= post.counters.thin(kernel, &self.planner, allowance, at, sink);
         }
+        sink.spent(now, Activity::CgroupSamples, None, kernel.cpu_time().saturating_sub(started));
+        if let Some((&cpu, _)) = self.posts.iter().find(|(_, post)| post.counters.is_throttled()) {
+            self.give_up_taps(kernel, cpu, sink);
+        }
         is_thinned.then(|| now + RECONSIDER_EVERY)
+    }
+
+    /// Newer kernels stop the whole group of a throttled sampler, and its times do not show it.
+    fn give_up_taps(&mut self, kernel: &K, throttled_cpu: u32, sink: &mut impl Sink) {
+        (self.planner.tapping, self.throttled_cpu) = (None, Some(throttled_cpu));
+        for (&cpu, post) in &mut self.posts {
+            let at = at(kernel, self.index, cpu);
+            post.counters.end_turn(kernel, &self.planner, at, sink);
+            post.replan(kernel, &self.planner, at, sink);
+        }
+    }
+
+    /// Visits every CPU, and returns what that cost. On a large host the taps cannot wait so long.
+    fn visit<S: Sink>(
+        &mut self,
+        kernel: &K,
+        sink: &mut S,
+        mut each: impl FnMut(&mut Post<K>, &Planner, At, &mut S),
+    ) -> Duration {
+        let (mut next, mut cost) = (Some(0), Duration::ZERO);
+        while let Some(first) = next.take() {
+            let (started, until) = (kernel.cpu_time(), kernel.now() + LONGEST_UNDRAINED);
+            for (&cpu, post) in self.posts.range_mut(first..) {
+                let at = at(kernel, self.index, cpu);
+                if at.now > until && cpu > first {
+                    next = Some(cpu);
+                    break;
+                }
+                each(post, &self.planner, at, sink);
+            }
+            cost += kernel.cpu_time().saturating_sub(started);
+            next.inspect(|_| _ = self.thin(kernel, sink));
+        }
+        cost
     }
 
     /// The number of turns in the longest round.
@@ -178,15 +222,13 @@ impl<K: Kernel> Bank<K> {
     }
 
     fn change_turns(&mut self, kernel: &K, start_next: bool, sink: &mut impl Sink) {
-        let started = kernel.cpu_time();
-        for (&cpu, post) in &mut self.posts {
-            let at = at(kernel, self.index, cpu);
-            post.counters.end_turn(kernel, &self.planner, at, sink);
+        let position = self.position;
+        let cost = self.visit(kernel, sink, |post, planner, at, sink| {
+            post.counters.end_turn(kernel, planner, at, sink);
             if start_next {
-                post.counters.start_turn(kernel, at, self.position + post.stagger, sink);
+                post.counters.start_turn(kernel, at, position + post.stagger, sink);
             }
-        }
-        let cost = kernel.cpu_time().saturating_sub(started);
+        });
         self.pace.record_change(cost);
         sink.spent(kernel.now(), Activity::Turns, None, cost);
         self.position += usize::from(start_next);
@@ -207,13 +249,15 @@ impl<K: Kernel> Bank<K> {
                 return false;
             }
             post.counters.end_turn(kernel, &self.planner, at, sink);
+            let started = kernel.cpu_time();
             post.review(kernel, &self.planner, at, sink);
+            sink.spent(at.now, Activity::Turns, None, kernel.cpu_time().saturating_sub(started));
         }
         true
     }
 
     /// Adds a problem for each collector and reason, with the first CPU's particulars.
-    pub fn problems(&self, host: &Host, problems: &mut Vec<Problem>) {
+    pub fn problems(&self, host: &Host, sink: &impl Sink, problems: &mut Vec<Problem>) {
         let program = self.program();
         problems.extend(program.problems.iter().cloned());
         let mut add = |collector, (reason, detail): &(Reason, String)| {
@@ -232,6 +276,21 @@ impl<K: Kernel> Bank<K> {
                     program.users_of(event).for_each(|collector| add(collector, &why));
                 }
             }
+        }
+        let silent = sink.silent_events(self.index);
+        for &collector in program.collectors.iter().filter(|_| !self.posts.is_empty()) {
+            let used =
+                silent.iter().filter(|&&event| program.users_of(event).any(|c| c == collector));
+            let names: Vec<_> = used.map(|&event| program.events[event].name.as_str()).collect();
+            if !names.is_empty() {
+                add(collector, &(Reason::NeverCounted, names.join(", ")));
+            }
+        }
+        if let Some(cpu) = self.throttled_cpu {
+            add(
+                Collector::Cgroups,
+                &(Reason::Throttled, format!("the clock samples of CPU {cpu}")),
+            );
         }
         let mut refusals = self
             .posts

@@ -109,10 +109,10 @@ impl<K: Kernel> Counters<K> {
             let Some(tap) = tap else { continue };
             tap.drain(kernel, &tapping.layout, &mut drained, |run| sink.ran(at, events, run));
         }
-        if drained.lost > 0 {
-            sink.samples_dropped(at, drained.lost, 0);
+        if drained.lost > 0 || drained.throttles > 0 {
+            sink.samples_dropped(at, drained.lost, drained.throttles);
         }
-        self.pay(tapping.cost_of(drained), at, sink);
+        self.pay(drained.cost, at, sink);
     }
 
     /// Drains, and switches the sampling of switches off or on as the `allowance` demands.
@@ -158,6 +158,10 @@ impl<K: Kernel> Counters<K> {
     pub fn missing_events(&self) -> impl Iterator<Item = usize> + '_ {
         let missing = self.groups.iter().filter(|watched| watched.is_missing());
         missing.flat_map(|watched| watched.events.iter().copied())
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.groups.iter().any(|watched| watched.tap.as_ref().is_some_and(Tap::is_throttled))
     }
 
     pub fn is_starving(&self) -> bool {

@@ -11,6 +11,8 @@ use crate::plan::{Program, Refusal, Schedule, schedule};
 pub struct Planner {
     pub program: Rc<Program>,
     pub costs: Costs,
+    /// Of a sample that reads the fixed group. Intel rewrites its counters for each member.
+    fixed_costs: Option<Costs>,
     pub tapping: Option<Tapping>,
     /// Events that are never opened, whatever a trial would say.
     withheld: BTreeMap<usize, Refusal>,
@@ -19,16 +21,31 @@ pub struct Planner {
 impl Planner {
     pub fn new<K: Kernel>(kernel: &K, program: Program, cpu: u32, budget: f64) -> Self {
         let withheld = trial::implausible(kernel, &program);
-        let mut planner =
-            Self { program: Rc::new(program), costs: Costs::default(), tapping: None, withheld };
+        let mut planner = Self {
+            program: Rc::new(program),
+            costs: Costs::default(),
+            fixed_costs: None,
+            tapping: None,
+            withheld,
+        };
         let program = &planner.program;
         if program.tap.is_some() || program.sampler.is_some() {
             let mut base = program.base.clone();
             base.retain(|&event| planner.fits(kernel, &[event], cpu).is_ok());
             planner.costs = kernel.sample_costs(&program.attrs(&base).cloned().collect::<Vec<_>>());
         }
+        if program.is_tapped(&program.fixed) {
+            let fixed: Vec<_> = program.attrs(&program.fixed).cloned().collect();
+            planner.fixed_costs = Some(kernel.sample_costs(&fixed));
+        }
         planner.tapping = program.tap.map(|tap| Tapping::new(tap, planner.costs, budget));
         planner
+    }
+
+    /// What a sample of this group costs.
+    pub fn costs_of(&self, group: &[usize]) -> Costs {
+        let is_fixed = group.first() == self.program.fixed.first();
+        self.fixed_costs.filter(|_| is_fixed).unwrap_or(self.costs)
     }
 
     /// Withholds the events of `schedule` that only refused collectors use.

@@ -4,9 +4,10 @@ use std::time::Duration;
 use super::counters::Counters;
 use super::pace::Backoff;
 use super::planner::Planner;
+use super::watched::Watched;
 use super::{At, Sink};
 use crate::perf::Kernel;
-use crate::plan::Schedule;
+use crate::plan::{Refusal, Schedule};
 
 /// One program on one CPU, kept running as other users take and free counters.
 pub struct Post<K: Kernel> {
@@ -24,7 +25,12 @@ impl<K: Kernel> Post<K> {
 
     pub fn needs_review(&self, now: Duration) -> bool {
         self.is_crowded(now)
-            || (self.counters.schedule.blocked.is_some() && self.upgrades.is_due(now))
+            || ((self.counters.schedule.blocked.is_some() || self.may_get_tap())
+                && self.upgrades.is_due(now))
+    }
+
+    fn may_get_tap(&self) -> bool {
+        self.counters.tap_refusal.as_ref().is_some_and(Refusal::may_pass)
     }
 
     fn is_crowded(&self, now: Duration) -> bool {
@@ -38,15 +44,20 @@ impl<K: Kernel> Post<K> {
             self.replans.attempted(at.now);
         } else {
             self.upgrades.attempted(at.now);
-            let blocked = self.counters.schedule.blocked.as_deref();
-            if blocked.is_none_or(|blocked| planner.fits(kernel, blocked, at.cpu).is_err()) {
+            let schedule = &self.counters.schedule;
+            let fits = |blocked: &[usize]| planner.fits(kernel, blocked, at.cpu).is_ok();
+            // All at once, since the rings count against one limit.
+            let open = |group: &Vec<_>| Watched::open_tapped(kernel, planner, group, at.cpu, false);
+            let gets_taps = || schedule.groups().map(open).collect::<Result<Vec<_>, _>>().is_ok();
+            if !(schedule.blocked.as_deref().is_some_and(fits) || self.may_get_tap() && gets_taps())
+            {
                 return;
             }
         }
         self.replan(kernel, planner, at, sink);
     }
 
-    fn replan(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
+    pub fn replan(&mut self, kernel: &K, planner: &Planner, at: At, sink: &mut impl Sink) {
         let at = At { now: kernel.now(), ..at };
         self.counters.read(kernel, at, sink);
         self.counters.drain_taps(kernel, planner, at, sink);

@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use super::window::Window;
 use super::{At, Sink};
+use crate::catalog::Method;
 use crate::host::Host;
-use crate::model::{Activity, MemorySample, MemorySettings, Reason};
+use crate::model::{Activity, Level, MemorySample, MemorySettings, Reason};
 use crate::perf::{Errno, Group, Kernel, Reading, Record, RecordLayout, Target};
 use crate::plan::{Refusal, Sampler};
 
@@ -13,8 +14,10 @@ const RING_BYTES: usize = 32 << 10;
 /// A shorter span says nothing about a sampler. Its time is counted with the next one.
 const SHORTEST_SPAN: Duration = Duration::from_millis(5);
 
-/// So many samples without one load or store mean that the kernel does not decode them.
+/// So many samples without one known level mean that nothing decodes them.
 const UNDECODED: u64 = 500;
+/// So many windows without any sample are reported.
+const SILENT_WINDOWS: u32 = 3;
 
 /// The memory samplers of one program on all of its CPUs.
 pub struct Samplers<K: Kernel> {
@@ -28,8 +31,9 @@ pub struct Samplers<K: Kernel> {
     has_opened: bool,
     times_read: Duration,
     lacks_split_weight: bool,
-    /// Samples seen, until the first load or store.
+    /// Samples seen, until the first with a known level.
     undecoded: Option<u64>,
+    closed_windows: u32,
     /// What one sample costs the task that it interrupts.
     cost: Duration,
 }
@@ -58,6 +62,7 @@ impl<K: Kernel> Samplers<K> {
             times_read: now,
             lacks_split_weight: false,
             undecoded: Some(0),
+            closed_windows: 0,
             cost,
         }
     }
@@ -94,10 +99,8 @@ impl<K: Kernel> Samplers<K> {
     }
 
     pub fn open_window(&mut self, kernel: &K, now: Duration, sink: &mut impl Sink) {
-        let may_pass = |refusal: &Refusal| {
-            refusal.may_pass() || matches!(refusal, Refusal::Known(Reason::MemlockLimit, _))
-        };
-        let failed = self.cpus.iter().filter(|(_, sampler)| sampler.as_ref().is_err_and(may_pass));
+        let failed =
+            self.cpus.iter().filter(|(_, sampler)| sampler.as_ref().is_err_and(Refusal::may_pass));
         for cpu in failed.map(|(&cpu, _)| cpu).collect::<Vec<_>>() {
             self.add_cpu(kernel, cpu);
         }
@@ -109,7 +112,7 @@ impl<K: Kernel> Samplers<K> {
 
     pub fn drain(&mut self, kernel: &K, now: Duration, sink: &mut impl Sink) {
         let (mut most_records, mut overflowed) = (0, false);
-        let threshold = self.plan.software_threshold();
+        let (threshold, started) = (self.plan.software_threshold(), kernel.cpu_time());
         for (&cpu, sampler) in &mut self.cpus {
             let Ok(sampler) = sampler else { continue };
             let (mut records, mut lost, mut throttles) = (0, 0u64, 0);
@@ -126,7 +129,11 @@ impl<K: Kernel> Samplers<K> {
                     Err(_) => lost = lost.saturating_add(1),
                 });
             }
-            self.undecoded = self.undecoded.filter(|_| self.batch.is_empty()).map(|n| n + records);
+            self.undecoded = self.undecoded.map(|seen| seen + records);
+            self.undecoded.take_if(|_| self.batch.iter().any(|s| s.level != Level::Unknown));
+            if self.undecoded.is_some() {
+                self.batch.clear();
+            }
             if threshold > 0 {
                 self.batch.retain(|sample| sample.reaches(threshold));
             }
@@ -139,6 +146,7 @@ impl<K: Kernel> Samplers<K> {
             }
             most_records = most_records.max(records);
         }
+        sink.spent(now, Activity::MemorySamples, None, kernel.cpu_time().saturating_sub(started));
         if self.window.drained(now, most_records, overflowed) {
             self.apply_weight(kernel);
         }
@@ -148,6 +156,7 @@ impl<K: Kernel> Samplers<K> {
         // Disabling also flushes the hardware's own buffer into the ring.
         self.cpus.values().flatten().for_each(|sampler| sampler.set_enabled(kernel, false));
         self.drain(kernel, now, sink);
+        self.closed_windows = self.closed_windows.saturating_add(1);
         if self.window.closed() {
             self.apply_weight(kernel);
         }
@@ -181,11 +190,18 @@ impl<K: Kernel> Samplers<K> {
         self.undecoded >= Some(UNDECODED)
     }
 
+    fn is_silent(&self) -> bool {
+        self.undecoded == Some(0) && self.closed_windows >= SILENT_WINDOWS
+    }
+
     pub fn tell_who_samples(&self, now: Duration, sink: &mut impl Sink) {
         for (&cpu, sampler) in &self.cpus {
             let works = sampler.as_ref().is_ok_and(|sampler| !sampler.is_starved);
             let at = At { program: self.program, cpu, now };
-            sink.sampling(at, works && self.has_opened && !self.is_undecoded());
+            sink.sampling(
+                at,
+                works && self.has_opened && !self.is_undecoded() && !self.is_silent(),
+            );
         }
     }
 
@@ -195,10 +211,14 @@ impl<K: Kernel> Samplers<K> {
             Ok(sampler) => sampler.is_starved.then(|| Refusal::Busy.explain(name, cpu, host)),
             Err(refusal) => Some(refusal.explain(name, cpu, host)),
         });
+        // The kernel decodes IBS since 6.1. A guest's PEBS may lack the fields.
+        let is_ibs = self.plan.method == Method::Ibs;
+        let undecoded = if is_ibs { Reason::OldKernel } else { Reason::UnsupportedEvent };
         let is_waiting = failure.is_none() && !self.has_opened;
         [
             (is_waiting, Reason::WarmingUp, "the first window has not opened"),
-            (self.is_undecoded(), Reason::OldKernel, "no sample says whether it is a load"),
+            (self.is_undecoded(), undecoded, "no sample tells where it was served"),
+            (failure.is_none() && self.is_silent(), Reason::NeverCounted, name),
             (self.lacks_split_weight, Reason::OldKernel, "instruction latency needs Linux 5.12"),
         ]
         .into_iter()

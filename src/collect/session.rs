@@ -7,8 +7,8 @@ use super::bank::Bank;
 use super::roster::Roster;
 use crate::catalog::{self, CatalogError, Family};
 use crate::host::{Cpu, Host};
-use crate::model::{Activity, Collector, CpuSet, Problem, Reason, Scope, Settings};
-use crate::perf::Kernel;
+use crate::model::{Collector, CpuSet, Problem, Reason, Scope, Settings};
+use crate::perf::{Event, Kernel, Target, abi};
 use crate::plan::{self, FdUse, Program};
 
 /// Intel's topdown fractions have 8 bits, so they blur when left unread for long.
@@ -59,6 +59,10 @@ impl<K: Kernel> Session<K> {
             };
             return Err(StartError::NoCpus { online: online_in(&host), why });
         };
+        // x86 sets up the PEBS buffers of all CPUs for the host's first event, and frees them with
+        // its last, interrupting every CPU for each. This one is never enabled, and spares the trials that.
+        let cycles = Event::counting(abi::PERF_TYPE_HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES.into());
+        let _first_event = kernel.open(&cycles, Target::ThisThread, None);
         let roster = settings
             .has_scope(Scope::Cgroup)
             .then(|| Roster::new(&kernel, &host, first_cpu, &settings.cgroups.only));
@@ -81,7 +85,7 @@ impl<K: Kernel> Session<K> {
         session.follow_host(0, &mut sink);
         session.next_read = session.kernel.now() + READ_SOON;
         session.step(&mut sink);
-        session.update_problems();
+        session.update_problems(&sink);
         Ok((session, sink))
     }
 
@@ -99,7 +103,7 @@ impl<K: Kernel> Session<K> {
         self.read(sink);
         self.is_paused = is_paused;
         self.follow_host(self.banks.len(), sink);
-        self.update_problems();
+        self.update_problems(sink);
         self.next_read = self.kernel.now() + READ_SOON;
     }
 
@@ -133,14 +137,11 @@ impl<K: Kernel> Session<K> {
 
     /// Brings the sink up to this moment.
     pub fn read(&mut self, sink: &mut impl Sink) {
-        let started = self.kernel.cpu_time();
         self.banks.iter_mut().for_each(|bank| bank.read(&self.kernel, sink));
-        let cost = self.kernel.cpu_time().saturating_sub(started);
-        sink.spent(self.kernel.now(), Activity::Reads, None, cost);
         sink.caught_up(self.kernel.now());
         self.list_cgroups(sink);
         self.notice_hotplug(sink);
-        self.update_problems();
+        self.update_problems(sink);
         // Often enough for the sliding window's edge to be sharp.
         let every = (self.settings.window / 12).clamp(READ_SOON, READ_EVERY);
         let is_in_doubt = self.banks.iter().any(Bank::is_in_doubt);
@@ -152,8 +153,13 @@ impl<K: Kernel> Session<K> {
         &self.problems
     }
 
-    fn update_problems(&mut self) {
+    fn update_problems(&mut self, sink: &impl Sink) {
         let mut problems = Vec::new();
+        let cpus = self.host.topology.cpus.iter().map(|cpu| cpu.id);
+        let unmeasured: CpuSet =
+            cpus.filter(|&id| !is_measured(id, &self.host, &self.settings)).collect();
+        let unmeasured = (unmeasured.iter().next())
+            .map(|_| (Reason::UnmeasuredCpus, format!("CPUs {unmeasured}")));
         for bank in &self.banks {
             let program = bank.program();
             if self.is_paused {
@@ -163,9 +169,9 @@ impl<K: Kernel> Session<K> {
                 problems.extend(program.collectors.iter().map(paused));
                 continue;
             }
-            bank.problems(&self.host, &mut problems);
+            bank.problems(&self.host, sink, &mut problems);
             let of_roster = self.roster.iter().flat_map(|roster| roster.problem.clone());
-            let of_roster = of_roster.filter(|_| program.tap.is_some());
+            let of_roster = of_roster.chain(unmeasured.clone()).filter(|_| program.tap.is_some());
             problems.extend(
                 of_roster
                     .map(|(reason, detail)| program.problem(Collector::Cgroups, reason, detail)),
@@ -246,12 +252,12 @@ impl<K: Kernel> Session<K> {
     }
 }
 
+fn is_measured(cpu: u32, host: &Host, settings: &Settings) -> bool {
+    settings.cpus.as_ref().map_or(!host.isolated.contains(cpu), |named| named.contains(cpu))
+}
+
 fn measured_cpus<'a>(host: &'a Host, settings: &Settings) -> Vec<&'a Cpu> {
-    let is_wanted = |cpu: &&Cpu| match &settings.cpus {
-        Some(named) => named.contains(cpu.id),
-        None => !host.isolated.contains(cpu.id),
-    };
-    host.topology.cpus.iter().filter(is_wanted).collect()
+    host.topology.cpus.iter().filter(|cpu| is_measured(cpu.id, host, settings)).collect()
 }
 
 fn online_in(host: &Host) -> CpuSet {

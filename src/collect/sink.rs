@@ -47,6 +47,8 @@ pub trait Sink {
     fn counted(&mut self, at: At, events: &[usize], delta: Delta);
     /// The events were switched on but got no time on the counters.
     fn starved(&mut self, at: At, events: &[usize]);
+    /// The program's doubted events that have run on all CPUs and counted nothing.
+    fn silent_events(&self, program: usize) -> Vec<usize>;
 
     /// Whether the CPU's memory accesses are being sampled.
     fn sampling(&mut self, at: At, works: bool);

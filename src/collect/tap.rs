@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::sink::{Certainty, Run};
-use crate::perf::{Delta, Errno, Group, Kernel, Record, RecordLayout, TapPlan, rise};
+use crate::perf::{Costs, Delta, Errno, Group, Kernel, Record, RecordLayout, TapPlan, rise};
 use crate::plan::Refusal;
 
 /// About 600 samples. The kernel raises the alarm at half of that.
@@ -12,6 +12,10 @@ const READ_HEAD: usize = 3;
 const LONGEST_PAUSE: u64 = 500_000;
 /// A loss this short is no worse than the time between two ticks.
 const HARMLESS_LOSS: u64 = 25_000_000;
+/// A throttle is so many strikes, and each tick forgives one. A CPU that has been idle for long is
+/// throttled now and then, which costs no counts.
+const STRIKES_PER_THROTTLE: u32 = 8;
+const MOST_STRIKES: u32 = 20;
 
 /// The ring of a group that ends in the members of a [`TapPlan`].
 pub struct Tap<K: Kernel> {
@@ -26,14 +30,17 @@ pub struct Tap<K: Kernel> {
     /// The switch sampler has been off at some time since the last sample.
     was_off: bool,
     lost: u64,
+    strikes: u32,
+    /// Of this group's samples.
+    costs: Costs,
 }
 
 /// What one drain found.
 #[derive(Clone, Copy, Default)]
 pub struct Drained {
-    /// Samples that the workload paid for, lost ones included.
-    pub switches: u64,
-    pub ticks: u64,
+    /// What the workload paid for the samples, lost ones included.
+    pub cost: Duration,
+    pub throttles: u64,
     /// Samples whose loss left counts without an owner.
     pub lost: u64,
 }
@@ -47,11 +54,14 @@ impl<K: Kernel> Tap<K> {
         kernel: &K,
         group: &Group<K>,
         context_switches: Option<usize>,
+        costs: Costs,
     ) -> Result<Self, Refusal> {
         let [switch, tick] = samplers(group).map_err(Refusal::Kernel)?;
         let ring = kernel.map_ring(switch, RING_BYTES).map_err(Refusal::of_ring)?;
         kernel
             .share_ring(tick, switch)
+            // Where a whole group is throttled, its leader tells of it.
+            .and_then(|()| kernel.share_ring(&group.fds()[0], switch))
             .and_then(|()| kernel.watch_ring(switch))
             .map_err(Refusal::Kernel)?;
         let counts = vec![0; group.fds().len()];
@@ -65,6 +75,8 @@ impl<K: Kernel> Tap<K> {
             is_on: true,
             was_off: false,
             lost: 0,
+            strikes: 0,
+            costs,
         })
     }
 
@@ -87,6 +99,10 @@ impl<K: Kernel> Tap<K> {
         (self.is_on, self.was_off) = (on, true);
     }
 
+    pub fn is_throttled(&self) -> bool {
+        self.strikes > MOST_STRIKES
+    }
+
     pub fn drain(
         &mut self,
         kernel: &K,
@@ -99,7 +115,11 @@ impl<K: Kernel> Tap<K> {
             let sample = match layout.parse(bytes) {
                 Ok(Record::Sample(sample)) => sample,
                 Ok(Record::Lost(count)) => return self.lost = self.lost.saturating_add(count),
-                Ok(Record::Throttle | Record::Other) => return,
+                Ok(Record::Throttle) => {
+                    drained.throttles += 1;
+                    return self.strikes = self.strikes.saturating_add(STRIKES_PER_THROTTLE);
+                }
+                Ok(Record::Other) => return,
                 Err(_) => return self.lost = self.lost.saturating_add(1),
             };
             let words = sample.counts().unwrap_or_default().as_chunks().0;
@@ -112,8 +132,12 @@ impl<K: Kernel> Tap<K> {
                 *count = count.wrapping_add(*step);
             }
             let [ref events @ .., switches, running] = rises[..] else { return };
-            drained.switches = drained.switches.saturating_add(switches);
-            drained.ticks += u64::from(switches == 0);
+            let cost = match switches.try_into().unwrap_or(u32::MAX) {
+                0 => self.costs.tick,
+                switches => self.costs.switch.saturating_mul(switches),
+            };
+            drained.cost = drained.cost.saturating_add(cost);
+            self.strikes = self.strikes.saturating_sub(u32::from(switches == 0));
 
             // The times in a sample are its own sampler's, so the tick's count is the group's clock.
             let before = std::mem::replace(&mut self.time, sample.time());

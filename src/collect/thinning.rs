@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::tap::Drained;
 use crate::perf::{Costs, Event, RecordLayout, TapPlan};
 
 /// While switches are sampled, a tick only bounds how long a task can run unreported.
@@ -22,7 +21,6 @@ const SAVED_TO_RESUME: f64 = 0.1;
 pub struct Tapping {
     pub plan: TapPlan,
     pub layout: RecordLayout,
-    costs: Costs,
     budget: f64,
     fast_tick: Duration,
 }
@@ -32,7 +30,7 @@ impl Tapping {
         let affordable = costs.tick.as_secs_f64() / (budget * TICK_SHARE_OF_BUDGET);
         let fast_tick = Duration::from_secs_f64(affordable.min(10.0)).max(FASTEST_TICK);
         let layout = RecordLayout::new(TapPlan::SAMPLE_TYPE, Event::READ_FORMAT);
-        Self { plan, layout, costs, budget, fast_tick }
+        Self { plan, layout, budget, fast_tick }
     }
 
     /// The share of a CPU's time that its taps may take, when the rest of measuring takes `load`.
@@ -49,12 +47,6 @@ impl Tapping {
     /// Varies with `now`, so that it does not keep step with the scheduler's slices.
     pub fn fast_tick(&self, now: Duration) -> Duration {
         self.fast_tick.mul_f64(1.0 + fastrand::Rng::with_seed(now.as_nanos() as u64).f64() / 4.0)
-    }
-
-    pub fn cost_of(&self, drained: Drained) -> Duration {
-        let times =
-            |cost: Duration, count: u64| cost.saturating_mul(count.try_into().unwrap_or(u32::MAX));
-        times(self.costs.switch, drained.switches) + times(self.costs.tick, drained.ticks)
     }
 }
 

@@ -46,7 +46,7 @@ impl<K: Kernel> Watched<K> {
         let switches = events
             .iter()
             .position(|&event| Some(event) == program.attributed_event(Metric::ContextSwitches));
-        let tap = Tap::new(kernel, &group, switches)?;
+        let tap = Tap::new(kernel, &group, switches, planner.costs_of(events))?;
         Ok(Some(Self::new(events, group, Some(tap))))
     }
 

@@ -10,11 +10,15 @@ const FLOOD: f64 = 4000.0;
 const MAX_WEIGHT: u64 = 16;
 /// Quiet windows before the period is halved again.
 const CALM_WINDOWS: u32 = 6;
+/// Steps of the golden ratio spread over a period most evenly, and keep time with no job.
+const PHASE_STEP: f64 = 0.381_966;
 
 /// When memory is sampled, and at which multiple of the first period.
 pub struct Window {
     settings: MemorySettings,
-    opens: Duration,
+    /// The start of the period of the next window, and where in it that opens, from 0 to 1.
+    period: Duration,
+    phase: f64,
     open: Option<Open>,
     pub weight: u64,
     calm_windows: u32,
@@ -33,7 +37,8 @@ impl Window {
     pub fn new(settings: &MemorySettings, now: Duration) -> Self {
         Self {
             settings: settings.clone(),
-            opens: now,
+            period: now,
+            phase: 0.0,
             open: None,
             weight: 1,
             calm_windows: 0,
@@ -47,7 +52,16 @@ impl Window {
 
     /// The time of the next opening, drain or closing.
     pub fn next_step(&self) -> Duration {
-        self.open.as_ref().map_or(self.opens, |open| open.closes.min(open.last_drain + DRAIN_EVERY))
+        self.open
+            .as_ref()
+            .map_or(self.opens(), |open| open.closes.min(open.last_drain + DRAIN_EVERY))
+    }
+
+    fn opens(&self) -> Duration {
+        let MemorySettings { every, window, .. } = self.settings;
+        // Narrower for long windows, so that one is over before the next.
+        let spread = every.saturating_sub(window).div_f64(1.0 - PHASE_STEP).min(every);
+        self.period + spread.mul_f64(self.phase)
     }
 
     /// Records a second on the busiest CPU, the time between windows included.
@@ -63,7 +77,8 @@ impl Window {
         let MemorySettings { every, window, .. } = self.settings;
         self.open = Some(Open { closes: now + window, last_drain: now, is_calm: true, records: 0 });
         // A late window keeps the rhythm, but those missed in a long stall are not made up for.
-        self.opens = every + if now < self.opens + every / 2 { self.opens } else { now };
+        self.period = every + if now < self.opens() + every / 2 { self.period } else { now };
+        self.phase = (self.phase + PHASE_STEP).fract();
     }
 
     /// Takes the most records of any CPU since the last drain. Returns whether the weight rose.

@@ -11,8 +11,16 @@ use super::gzip::Gzip;
 use super::{Format, prometheus_protobuf};
 use crate::model::Snapshot;
 
-/// Clients choose the filters, and must not be able to make us keep a body for each.
-const MAX_KEPT: usize = 8;
+/// Clients choose the filters, and must not be able to make us encode and keep a body for each.
+const MAX_FILTERED: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("over {MAX_FILTERED} different filters within a second")]
+    TooManyFilters,
+    #[error("cannot encode the metrics")]
+    Encoding(#[from] fmt::Error),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Syntax {
@@ -65,19 +73,22 @@ impl Variant {
 }
 
 impl Bodies {
-    pub fn get(&mut self, snapshot: &Arc<Snapshot>, variant: Variant) -> Result<Bytes, fmt::Error> {
-        let bytes = match self.latest.remove(&variant) {
-            Some(body) if body.of.as_ptr() == Arc::as_ptr(snapshot) => body.bytes,
+    pub fn get(&mut self, snapshot: &Arc<Snapshot>, variant: Variant) -> Result<Bytes, BodyError> {
+        let is_current = |body: &Body| body.of.as_ptr() == Arc::as_ptr(snapshot);
+        let old = self.latest.remove(&variant);
+        self.latest.retain(|variant, body| variant.filter.is_empty() || is_current(body));
+        let filtered = self.latest.keys().filter(|variant| !variant.filter.is_empty()).count();
+        let bytes = match old {
+            Some(body) if is_current(&body) => body.bytes,
+            _ if !variant.filter.is_empty() && filtered >= MAX_FILTERED => {
+                return Err(BodyError::TooManyFilters);
+            }
             old => {
                 // The old buffer serves again unless a slow client is still reading it.
                 let old = old.and_then(|body| body.bytes.try_into_mut().ok());
                 self.encode(snapshot, &variant, old.map(Vec::from).unwrap_or_default())?
             }
         };
-        if self.latest.len() >= MAX_KEPT {
-            // There are fewer unfiltered variants than places, and they sort first.
-            self.latest.pop_last();
-        }
         self.latest.insert(variant, Body { of: Arc::downgrade(snapshot), bytes: bytes.clone() });
         Ok(bytes)
     }
@@ -150,17 +161,22 @@ mod tests {
     }
 
     #[test]
-    fn many_filters_neither_pile_up_nor_displace_the_whole_body() {
-        let (mut bodies, snapshot) = (Bodies::default(), snapshot(1));
-        let whole = Variant::new(Syntax::Protobuf, Coding::Gzip);
-        let held = bodies.get(&snapshot, whole.clone()).unwrap();
-        for a in Collector::ALL {
-            for b in Collector::ALL {
-                let filter = Filter::from_query(&format!("exclude[]={a}&exclude[]={b}")).unwrap();
-                bodies.get(&snapshot, Variant { filter, ..whole.clone() }).unwrap();
-            }
-        }
-        assert_eq!(bodies.latest.len(), MAX_KEPT);
-        assert_eq!(bodies.get(&snapshot, whole).unwrap().as_ptr(), held.as_ptr());
+    fn a_snapshot_is_encoded_for_eight_filters_and_always_as_a_whole() {
+        let (mut bodies, whole) = (Bodies::default(), Variant::new(Syntax::Protobuf, Coding::Gzip));
+        let filters: std::collections::BTreeSet<_> = (Collector::ALL.iter())
+            .flat_map(|a| {
+                Collector::ALL.iter().map(move |b| format!("exclude[]={a}&exclude[]={b}"))
+            })
+            .map(|query| Filter::from_query(&query).unwrap())
+            .collect();
+        let mut served = |snapshot: &Arc<Snapshot>, skipped: usize| {
+            let variants =
+                filters.iter().skip(skipped).map(|f| Variant { filter: f.clone(), ..whole });
+            let count = variants.filter(|v| bodies.get(snapshot, v.clone()).is_ok()).count();
+            assert!(bodies.get(snapshot, whole.clone()).is_ok());
+            count
+        };
+        let (first, second) = (snapshot(1), snapshot(2));
+        assert_eq!([served(&first, 0), served(&first, 3), served(&second, 9)], [8, 5, 8]);
     }
 }

@@ -39,10 +39,14 @@ impl Filter {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// `None` if it lets everything through.
     pub fn apply(&self, snapshot: &Snapshot) -> Option<Snapshot> {
         let passes = |family: &&Family| family.collector().is_none_or(|c| !self.0.contains(&c));
-        (!self.0.is_empty()).then(|| Snapshot {
+        (!self.is_empty()).then(|| Snapshot {
             families: snapshot.families.iter().filter(passes).cloned().collect(),
             ..Snapshot::default()
         })

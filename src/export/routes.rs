@@ -12,6 +12,7 @@ use hyper::header::{
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
+use super::bodies::BodyError;
 use super::filter::Filter;
 use super::web::{Passwords, Policy, Verdict};
 use super::{Bodies, Coding, Feed, Unavailable, Variant, negotiate};
@@ -47,14 +48,17 @@ impl Routes {
         Self { feed, bodies: Mutex::default(), passwords: Passwords::default() }
     }
 
-    pub async fn answer(&self, request: &Parts, policy: &Policy, peer: IpAddr) -> Response {
-        let verdict = match request.uri.path() {
+    pub async fn authenticate(&self, request: &Parts, policy: &Policy, peer: IpAddr) -> Verdict {
+        match request.uri.path() {
             // The kubelet's probes have no safe way to hold a password, and learn no measurement.
             "/-/healthy" | "/-/ready" => Verdict::Right,
             _ => {
                 self.passwords.check(&policy.users, request.headers.get(AUTHORIZATION), peer).await
             }
-        };
+        }
+    }
+
+    pub async fn answer(&self, request: &Parts, policy: &Policy, verdict: Verdict) -> Response {
         let mut response = match verdict {
             Verdict::Right => self.route(request).await,
             Verdict::Wrong => {
@@ -62,10 +66,7 @@ impl Routes {
                     plain(StatusCode::UNAUTHORIZED, "a user name and password are needed");
                 with(response, WWW_AUTHENTICATE, r#"Basic realm="uarch-exporter", charset="UTF-8""#)
             }
-            Verdict::Busy => {
-                let response = plain(StatusCode::TOO_MANY_REQUESTS, "too many passwords to check");
-                with(response, RETRY_AFTER, "1")
-            }
+            Verdict::Busy => busy("too many passwords to check"),
         };
         response.headers_mut().extend(policy.headers.clone());
         response
@@ -105,8 +106,10 @@ impl Routes {
             (negotiate::syntax(&request.headers), negotiate::coding(&request.headers));
         let snapshot = self.feed.snapshot().await?;
         let mut bodies = self.bodies.lock().unwrap_or_else(PoisonError::into_inner);
-        let Ok(body) = bodies.get(&snapshot, Variant { filter, syntax, coding }) else {
-            return Ok(plain(StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics"));
+        let body = match bodies.get(&snapshot, Variant { filter, syntax, coding }) {
+            Ok(body) => body,
+            Err(error @ BodyError::TooManyFilters) => return Ok(busy(error)),
+            Err(error) => return Ok(plain(StatusCode::INTERNAL_SERVER_ERROR, error)),
         };
         let response = with(typed(syntax.content_type(), body), VARY, "Accept, Accept-Encoding");
         Ok(match coding {
@@ -120,6 +123,10 @@ fn plain(status: StatusCode, message: impl Display) -> Response {
     let mut response = typed("text/plain; charset=utf-8", format!("{message}\n").into());
     *response.status_mut() = status;
     response
+}
+
+fn busy(message: impl Display) -> Response {
+    with(plain(StatusCode::TOO_MANY_REQUESTS, message), RETRY_AFTER, "1")
 }
 
 fn typed(content_type: &'static str, body: Bytes) -> Response {

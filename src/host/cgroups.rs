@@ -71,7 +71,8 @@ impl CgroupReader {
             let partial =
                 || (Reason::PartialCgroupfs, format!("{point} is not the root of the hierarchy"));
             let named = Cgroups::named(found, || links::names(&self.paths.container_logs));
-            Cgroups { flaw: (!mount.is_whole).then(partial), ..named }
+            let on_v1 = mount.lacks_units.then(|| (Reason::CgroupV1, point.to_string()));
+            Cgroups { flaw: (!mount.is_whole).then(partial).or(on_v1), ..named }
         };
         self.mount = Some(mount);
         Ok(cgroups)

@@ -23,6 +23,8 @@ pub struct CpuModel {
     pub model: u32,
     pub stepping: u32,
     pub name: String,
+    /// Whether a hypervisor admits to being there. Only x86 tells.
+    pub is_guest: bool,
 }
 
 impl Vendor {
@@ -62,14 +64,15 @@ impl CpuModel {
             parsed.unwrap_or(0)
         };
         let name = text("model name").unwrap_or_default().to_owned();
+        let is_guest = text("flags").is_some_and(|all| all.split(' ').any(|f| f == "hypervisor"));
         if text("CPU implementer").is_some() {
             let (family, model) = (number("CPU implementer"), number("CPU part"));
             let stepping = number("CPU variant") << 4 | number("CPU revision");
-            return Self { vendor: Vendor::Arm, family, model, stepping, name };
+            return Self { vendor: Vendor::Arm, family, model, stepping, name, is_guest };
         }
         let vendor = Vendor::of_x86(text("vendor_id").unwrap_or_default());
         let [family, model, stepping] = ["cpu family", "model", "stepping"].map(number);
-        Self { vendor, family, model, stepping, name }
+        Self { vendor, family, model, stepping, name, is_guest }
     }
 }
 
@@ -101,12 +104,19 @@ mod tests {
     fn reads_the_first_x86_cpu_only() {
         let found = model_of(
             "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel name\t: AMD EPYC 9654\n\
-             model\t\t: 17\n\nstepping\t: 9\n",
+             model\t\t: 17\nflags\t\t: fpu hypervisor sse\n\nstepping\t: 9\n",
         );
         let name = "AMD EPYC 9654".into();
         assert_eq!(
             found,
-            CpuModel { vendor: Vendor::Amd, family: 25, model: 17, stepping: 0, name }
+            CpuModel {
+                vendor: Vendor::Amd,
+                family: 25,
+                model: 17,
+                stepping: 0,
+                name,
+                is_guest: true
+            }
         );
     }
 

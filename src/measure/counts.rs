@@ -18,6 +18,8 @@ pub struct Counts {
     ledgers: Vec<Option<Ledger>>,
     /// Time measured over time passed, by event.
     coverage: Sliding<Vec<Fraction>>,
+    /// The doubted events that have not counted yet.
+    silent: Vec<usize>,
 }
 
 struct Ledger {
@@ -39,7 +41,8 @@ struct Total {
 
 impl Counts {
     pub fn new(program: &Rc<Program>) -> Self {
-        Self { program: Rc::clone(program), ledgers: Vec::new(), coverage: Sliding::default() }
+        let (program, silent) = (Rc::clone(program), program.doubted.clone());
+        Self { program, ledgers: Vec::new(), coverage: Sliding::default(), silent }
     }
 
     pub fn join(&mut self, at: At) {
@@ -80,6 +83,7 @@ impl Counts {
             if Some(event) == self.program.cycles {
                 ledger.shares.count_cycles(count, delta);
             }
+            self.silent.retain(|&silent| silent != event || count == 0);
             ledger.shares.count(slice, event, count, delta);
             self.coverage.add(slice, event, ledger.estimates[event].count(at.now, count, delta));
         }
@@ -96,7 +100,7 @@ impl Counts {
     pub fn settle(&mut self, now: Duration) {
         let mut rises = vec![0.0; self.program.events.len()];
         for ledger in self.ledgers.iter_mut().flatten() {
-            ledger.settle(&self.program, now, &mut rises);
+            ledger.settle(&self.program, &self.silent, now, &mut rises);
         }
     }
 
@@ -161,6 +165,15 @@ impl Counts {
 
     /// Whether every online CPU counts `event`.
     pub fn is_live_everywhere(&self, event: usize) -> bool {
+        self.has_run_everywhere(event) && !self.silent.contains(&event)
+    }
+
+    /// The events that have had their chance on every CPU, and counted nothing.
+    pub fn silent_events(&self) -> Vec<usize> {
+        self.silent.iter().copied().filter(|&event| self.has_run_everywhere(event)).collect()
+    }
+
+    fn has_run_everywhere(&self, event: usize) -> bool {
         let mut online = self.ledgers.iter().flatten().filter(|ledger| ledger.is_online);
         online.all(|ledger| ledger.estimates[event].state == State::Live)
     }
@@ -197,12 +210,13 @@ impl Ledger {
         }
     }
 
-    fn settle(&mut self, program: &Program, now: Duration, rises: &mut [f64]) {
+    fn settle(&mut self, program: &Program, silent: &[usize], now: Duration, rises: &mut [f64]) {
         if self.is_online {
             self.estimates.iter_mut().for_each(|estimate| estimate.catch_up(now));
         }
         for (total, series) in self.totals.iter_mut().zip(&program.series) {
-            let states = series.needs.iter().map(|&event| self.estimates[event].state);
+            let best = |event| if silent.contains(event) { State::Silent } else { State::Live };
+            let states = series.needs.iter().map(|e| self.estimates[*e].state.min(best(e)));
             total.state = states.min().unwrap_or(State::Absent);
             if total.state != State::Live {
                 continue;

@@ -14,6 +14,8 @@ pub enum State {
     Absent,
     /// Scheduled, and not yet measured.
     Waiting,
+    /// Doubted, and zero on all CPUs so far.
+    Silent,
     Live,
 }
 

@@ -116,6 +116,10 @@ impl Sink for Measurer {
         self.meters[at.program].counts.starve(at, self.clock.slice(at.now), events);
     }
 
+    fn silent_events(&self, program: usize) -> Vec<usize> {
+        self.meters[program].counts.silent_events()
+    }
+
     fn sampling(&mut self, at: At, works: bool) {
         set_member(&mut self.meters[at.program].sampling_cpus, at.cpu, works);
     }

@@ -39,12 +39,16 @@ vocabulary! {
         MemlockLimit,
         CountersBusy,
         ImplausibleCounts,
+        NeverCounted,
         WarmingUp,
         AmbiguousLevel,
         NoCgroupfs,
         PartialCgroupfs,
         NoCgroupController,
+        CgroupV1,
         NoMatchingCgroup,
+        UnmeasuredCpus,
+        Throttled,
         Paused,
         KernelError,
     }
@@ -64,6 +68,9 @@ impl Reason {
             Self::MemlockLimit => "the limit on locked memory is too low for the sample rings",
             Self::CountersBusy => "other users hold the hardware counters",
             Self::ImplausibleCounts => "a known loop counted far too little",
+            Self::NeverCounted => {
+                "an event has counted nothing so far, as it would if a hypervisor filtered it"
+            }
             Self::WarmingUp => "not every event has had its first turn yet",
             Self::AmbiguousLevel => "the hardware cannot tell its own L3 from another",
             Self::NoCgroupfs => "the cgroup tree cannot be read, so no cgroup has a name",
@@ -73,7 +80,12 @@ impl Reason {
             Self::NoCgroupController => {
                 "the kernel tells no cgroups apart until a controller is enabled"
             }
+            Self::CgroupV1 => {
+                "systemd keeps no units in cgroup v1's perf_event, so they count as /"
+            }
             Self::NoMatchingCgroup => "no cgroup matches --cgroups.only",
+            Self::UnmeasuredCpus => "what cgroups do on the CPUs that are not measured is left out",
+            Self::Throttled => "the kernel's limit on samples would stop the counters too",
             Self::Paused => "SIGUSR1 has freed all counters",
             Self::KernelError => "the kernel gave an unexpected error",
         }
@@ -104,6 +116,9 @@ impl Reason {
             Self::ImplausibleCounts => {
                 "give the guest a complete virtual PMU, or run on bare metal"
             }
+            Self::NeverCounted => {
+                "let the guest count it; nothing if the machine lacks what it counts, such as CXL"
+            }
             Self::WarmingUp => "wait a few seconds, or give --once more time",
             Self::AmbiguousLevel => {
                 "read the level l3_or_peer as either; none of it is cross-CCX for sure"
@@ -112,6 +127,11 @@ impl Reason {
                 "mount the host's /sys/fs/cgroup, read-only"
             }
             Self::NoCgroupController => "write +pids to /sys/fs/cgroup/cgroup.subtree_control",
+            Self::CgroupV1 => {
+                "boot with systemd.unified_cgroup_hierarchy=1; containers work as it is"
+            }
+            Self::UnmeasuredCpus => "name all CPUs with --cpus, if they may be interrupted",
+            Self::Throttled => "raise kernel.perf_event_max_sample_rate to 10000, then restart",
             Self::NoMatchingCgroup => {
                 "correct the pattern; a pod's name matches only with /var/log/containers mounted"
             }

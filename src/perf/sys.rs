@@ -35,6 +35,9 @@ pub fn open(event: &Event, on: Target, leader: Option<&OwnedFd>) -> Result<Owned
         attr.__bindgen_anon_1.sample_period = sampling.period;
         attr.sample_type = sampling.sample_type;
         attr.set_precise_ip(sampling.precise_ip.into());
+        // Any count here keeps PEBS from holding back a thousand samples, which would arrive as a
+        // flood. Rings still wake their reader when they are half full.
+        attr.__bindgen_anon_2.wakeup_events = if sampling.precise_ip > 0 { 1 << 30 } else { 0 };
     }
     let (pid, cpu) = match on {
         Target::Cpu(cpu) => (-1, cpu as i32),

@@ -115,7 +115,7 @@ impl Builder<'_> {
                 }
             }
         }
-        self.assign_roles();
+        self.assign_roles(host);
         Ok(self.program)
     }
 
@@ -202,7 +202,7 @@ impl Builder<'_> {
         Ok(self.program.events.len() - 1)
     }
 
-    fn assign_roles(&mut self) {
+    fn assign_roles(&mut self, host: &Host) {
         let (family, program) = (self.family, &mut self.program);
         if program.is_software {
             program.base = (0..program.events.len()).collect();
@@ -220,6 +220,10 @@ impl Builder<'_> {
         let mut placed: BTreeSet<_> = program.base.iter().chain(&program.fixed).copied().collect();
         sets.iter_mut().for_each(|set| set.retain(|&event| placed.insert(event)));
         sets.retain(|set| !set.is_empty());
+        let believed = program.indices_of(&family.may_stay_zero);
+        let doubted =
+            sets.iter().flatten().filter(|e| host.model.is_guest && !believed.contains(e));
+        program.doubted = doubted.copied().collect();
         program.rotating = sets;
     }
 }

@@ -26,6 +26,9 @@ pub struct Program {
     pub rotating: Vec<Vec<usize>>,
     /// Events that any loop must raise.
     pub witnesses: Vec<usize>,
+    /// Events that are not believed until they count. A hypervisor's filter lets an event open and
+    /// run, and gives zeros.
+    pub doubted: Vec<usize>,
     /// The yardstick for comparing events of different turns.
     pub cycles: Option<usize>,
     pub sampler: Option<Sampler>,

@@ -26,10 +26,11 @@ impl Refusal {
         match self {
             Self::Busy => true,
             Self::Kernel(errno) => {
-                let lasting = [E::ACCESS, E::PERM, E::NOSYS, E::NOENT, E::INVAL, E::OPNOTSUPP];
+                let lasting =
+                    [E::ACCESS, E::PERM, E::NOSYS, E::NOENT, E::INVAL, E::OPNOTSUPP, E::NXIO];
                 !lasting.contains(errno)
             }
-            Self::Known(..) => false,
+            Self::Known(reason, _) => *reason == Reason::MemlockLimit,
         }
     }
 
@@ -52,9 +53,12 @@ impl Refusal {
             Errno::MFILE | Errno::NFILE => Reason::FdLimit,
             Errno::BUSY => Reason::CountersBusy,
             Errno::NOENT | Errno::OPNOTSUPP if host.core_pmu(cpu).is_none() => Reason::NoPmu,
-            Errno::NOENT | Errno::OPNOTSUPP | Errno::INVAL | Errno::NODATA | Errno::NOSYS => {
-                Reason::UnsupportedEvent
-            }
+            Errno::NOENT
+            | Errno::OPNOTSUPP
+            | Errno::INVAL
+            | Errno::NODATA
+            | Errno::NOSYS
+            | Errno::NXIO => Reason::UnsupportedEvent,
             _ => Reason::KernelError,
         };
         let mut detail = format!("{what} on CPU {cpu}: {errno}");

@@ -26,9 +26,9 @@ const MEASURES: [(Metric, Quantity); 5] = [
 fn two_pods(machine: Machine, slice: Duration) -> (Sim, [(&'static str, u64); 2]) {
     let sim = Sim::new(machine);
     let pods = ["web", "db"].map(|pod| (pod, sim.add_container("shop", pod, "main")));
-    // Each slice ends in a context switch, and has enough faults for their rounding not to show.
+    // Each slice has enough context switches and faults for their rounding not to show.
     let switching = |profile: Profile, slice: Duration| Profile {
-        switches_per_second: 3.0 / slice.as_secs_f64(),
+        switches_per_second: 30.0 / slice.as_secs_f64(),
         faults_per_second: profile.faults_per_second * 100.0,
         ..profile
     };

@@ -143,6 +143,46 @@ fn a_kernel_without_split_weights_gives_load_latency_alone() {
 }
 
 #[test]
+fn events_that_a_hypervisor_filters_are_absent_and_not_zero() {
+    // Fills from another CCX, and backend stalls. SMT contention is zero of itself.
+    let sim = busy(Machine::zen4(Shape::flat(2)));
+    sim.filter_events(&[0x0443, 0x1_0000_1ea0]);
+    let scrape = scrape(&sim);
+    scrape.assert_down(Topdown, Reason::NeverCounted);
+    let fills = scrape.by(Scope::Host, Metric::DemandFills, "level");
+    assert!(fills["l2"] > 0.0 && !fills.contains_key("peer_cache"), "{fills:?}");
+    let problem = scrape.0.problems.iter().find(|problem| problem.collector == Fills).unwrap();
+    assert!(problem.detail.contains("near_cache"), "{problem}");
+
+    sim.filter_events(&[]);
+    self::scrape(&sim).assert_healthy(Topdown);
+}
+
+#[test]
+fn a_sampler_that_gives_nothing_says_so() {
+    let sim = busy(Machine::ice_lake(Shape::flat(2)));
+    sim.filter_events(&[0x1cd, 0x82d0]);
+    Rig::start(&sim, &settings()).scrape_after(35.0).assert_down(Memory, Reason::NeverCounted);
+}
+
+#[test]
+fn pebs_samples_without_a_source_are_not_counted_as_unknown() {
+    let sim = busy(Machine::ice_lake(Shape::flat(4)));
+    sim.blank_samples();
+    assert_only_down(&scrape(&sim), &[Memory], Reason::UnsupportedEvent);
+}
+
+#[test]
+fn rings_are_mapped_once_there_is_locked_memory() {
+    let sim = busy(Machine::zen4(Shape::flat(2)));
+    sim.set_memlock_limit(0);
+    let mut rig = Rig::start(&sim, &settings());
+    rig.run(60.0);
+    sim.set_memlock_limit(1 << 20);
+    assert_only_down(&rig.scrape_after(20.0), &[], Reason::MemlockLimit);
+}
+
+#[test]
 fn ibs_samples_that_say_nothing_mean_an_old_kernel() {
     let sim = busy(Machine::zen4(Shape::flat(2)));
     sim.blank_samples();

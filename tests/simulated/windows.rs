@@ -37,6 +37,24 @@ fn samples_are_taken_for_one_second_in_ten() {
     }
 }
 
+#[test]
+fn a_job_that_runs_every_ten_seconds_gets_its_share_of_the_samples() {
+    for second in [0, 3, 9] {
+        let sim = Sim::new(Machine::zen4(Shape::flat(1)));
+        let mut rig = Rig::start(&sim, &only(&[Collector::Memory]));
+        for now in 0..1000 {
+            let busy = Workload::steady(Profile::compute());
+            sim.run(0, if now % 10 == second { busy } else { Workload::idle() });
+            rig.run(1.0);
+        }
+        let steady = running(Machine::zen4(Shape::flat(1)), Profile::compute());
+        Rig::start(&steady, &only(&[Collector::Memory])).run(2.0);
+        // The job runs for 100 s, and a tenth of that is 10 windows.
+        let expected = steady.usage().samples as f64 * 10.0;
+        assert_within(15.0, sim.usage().samples as f64, expected, second);
+    }
+}
+
 /// There is no such figure for PEBS, since Intel does not say how many loads it tags.
 #[test]
 fn ibs_takes_at_most_2000_samples_a_second_from_a_fully_busy_cpu() {
@@ -104,15 +122,14 @@ fn a_flood_doubles_the_period_and_each_sample_counts_double() {
     rig.run(0.5);
     let usual_period = sim.periods(0)[0];
     let samples = |scrape: Scrape| scrape.host(Metric::MemorySamples, &[]);
-    let usual = samples(rig.scrape_after(35.0)) / 4.0;
+    let usual = samples(rig.scrape_after(39.5)) / 4.0;
 
     sim.run_everywhere(|_| Workload::steady(flooding(16.0)));
     let (before, taken_before) = (samples(rig.scrape_after(60.0)), sim.usage().samples);
-    rig.run(5.0);
     let factor = sim.periods(0)[0] as f64 / usual_period as f64;
     assert!(factor >= 2.0 && factor.log2().fract() == 0.0, "{factor}");
     assert_eq!(sim.periods(0), sim.periods(1));
-    let flooded = (samples(rig.scrape_after(35.0)) - before) / 4.0;
+    let flooded = (samples(rig.scrape_after(41.0)) - before) / 4.0;
     assert_within(5.0, flooded, usual * 16.0, "weighted samples a window");
     let taken_a_second = (sim.usage().samples - taken_before) / 2 / 4;
     assert!(taken_a_second < 8000, "{taken_a_second}");

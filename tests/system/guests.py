@@ -75,7 +75,7 @@ SAPPHIRE_RAPIDS = Boot("spr", planted.SAPPHIRE_RAPIDS, ("perf", "planted"))
 ZEN4 = Boot("zen4", planted.ZEN4, ("perf", "planted", "disturbances"))
 ICE_LAKE = Boot("icx", planted.ICE_LAKE, ("perf", "planted"))
 OLD_KERNEL = Boot("linux5", planted.SAPPHIRE_RAPIDS, ("planted",), LINUX_5_10)
-NEW_KERNEL = Boot("linux7", planted.ZEN4, ("planted",), LINUX_7)
+NEW_KERNEL = Boot("linux7", planted.ZEN4, ("planted", "throttling"), LINUX_7)
 
 # One instruction a microsecond, where the emulated CPU executes 250.
 _IMPLAUSIBLE = replace(planted.ICE_LAKE.pmu, rates=dict.fromkeys(planted.ICE_LAKE.pmu.rates, 1))

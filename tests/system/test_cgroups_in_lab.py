@@ -81,6 +81,8 @@ def test_a_pause_closes_every_event(results: Results) -> None:
 def test_a_v1_hierarchy_works_and_none_is_a_reason(lab: Lab, boot: Boot) -> None:
     results = lab.results(boot)
     assert by_tenant(Scrape.parse(results["v1"]), "cpu_seconds_total")["old"] > 0.3
+    assert ("cgroups", "cgroup_v1") not in Scrape.parse(results["v1"]).problems()
+    assert ("cgroups", "cgroup_v1") in Scrape.parse(results["v1-systemd"]).problems()
     unmounted = Scrape.parse(results["unmounted"])
     assert ("cgroups", "no_cgroupfs") in unmounted.problems()
     assert unmounted.names("uarch_cgroup_") == set()

@@ -2,9 +2,10 @@
 
 import asyncio
 import resource
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,18 @@ def test_200_scrapers_get_no_error(exporter: Server) -> None:
     scrapes = asyncio.run(crowd())
     print(f"{sum(scrapes)} scrapes, peak memory {exporter.peak_memory_mib():.1f} MiB")
     assert min(scrapes) > 0
+
+
+def test_strangers_who_wait_for_the_hasher_keep_no_probe_out(binary: Path, tmp_path: Path) -> None:
+    config = tmp_path / "web.yaml"
+    config.write_text(f"basic_auth_users: {{user: $2y$20${'.' * 53}}}")  # about a minute a hash
+    guess = b"GET /metrics HTTP/1.1\r\nHost: test\r\nAuthorization: Basic YTpi\r\n\r\n"
+    with serve([str(binary), f"--web.config.file={config}"]) as server, ExitStack() as strangers:
+        for _ in range(300):
+            strangers.enter_context(socket.create_connection(("127.0.0.1", server.port))).send(
+                guess
+            )
+        assert server.get("/-/healthy") == "healthy\n"
 
 
 @pytest.mark.parametrize(

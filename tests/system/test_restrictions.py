@@ -10,6 +10,7 @@ from system.guests import Lab
 from system.metrics import HARDWARE_COLLECTORS, Scrape, recorded_rates
 
 ALL_COLLECTORS = {"software", "cgroups", *HARDWARE_COLLECTORS}
+ISOLATED = ("cgroups", "unmeasured_cpus")
 
 
 @pytest.fixture
@@ -20,7 +21,9 @@ def results(lab: Lab) -> Results:
 def test_without_a_pmu_only_software_counts_are_served(results: Results) -> None:
     scrape = Scrape.recorded(results, "no-pmu.end")
     assert scrape.collectors_up() == {"software", "cgroups"}
-    assert scrape.problems() == {(name, "no_pmu") for name in (*HARDWARE_COLLECTORS, "cgroups")}
+    assert scrape.problems() - {ISOLATED} == {
+        (name, "no_pmu") for name in (*HARDWARE_COLLECTORS, "cgroups")
+    }
     assert scrape.names("cycles") == scrape.names("topdown") == set()
     assert scrape.total("uarch_socket_context_switches_total") > 0
     assert "no_pmu" in results["no-pmu.log"]
@@ -31,6 +34,12 @@ def test_implausibly_low_counts_are_withheld(results: Results) -> None:
     assert ("core", "implausible_counts") in scrape.problems()
     assert scrape.names("instructions_total") == scrape.names("cycles_total") == set()
     assert "software" in scrape.collectors_up()
+
+
+def test_cgroups_give_way_where_their_samples_would_stop_the_counters(lab: Lab) -> None:
+    results = lab.results(guests.NEW_KERNEL)
+    assert Scrape.recorded(results, "throttled.end").problems() == {("cgroups", "throttled")}
+    checks.assert_cycles_on(range(8), recorded_rates(results, "throttled"))
 
 
 def test_an_isolated_cpu_is_left_alone(results: Results) -> None:
@@ -48,13 +57,13 @@ def test_a_cpuset_does_not_narrow_what_is_measured(results: Results) -> None:
 @pytest.mark.parametrize("run", ["cpuset", "soft-fd-limit", "paranoid-0"])
 def test_nothing_is_missing(results: Results, run: str) -> None:
     scrape = Scrape.recorded(results, f"{run}.end")
-    assert scrape.problems() == set()
+    assert scrape.problems() == {ISOLATED}
     assert scrape.collectors_up() >= ALL_COLLECTORS
 
 
 def test_a_hard_fd_limit_is_named(results: Results) -> None:
     scrape = Scrape.recorded(results, "hard-fd-limit.end")
-    assert {reason for _, reason in scrape.problems()} == {"fd_limit"}
+    assert {reason for _, reason in scrape.problems() - {ISOLATED}} == {"fd_limit"}
     assert ALL_COLLECTORS - scrape.collectors_up() <= {name for name, _ in scrape.problems()}
     assert "software" in scrape.collectors_up()
     assert re.search(r"fd_limit.*\b48\b", results["hard-fd-limit.log"])

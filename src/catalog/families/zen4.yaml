@@ -21,6 +21,8 @@ events:
   ls_dmnd_fills_from_sys.dram_io_far: event=0x43,umask=0x40
   ls_dmnd_fills_from_sys.alternate_memories: event=0x43,umask=0x80
 
+may_stay_zero: [de_no_dispatch_per_slot.smt_contention]
+
 # Three counters are left beside cycles, instructions and the watchdog.
 together:
   - [de_src_op_disp.all, ex_ret_ops, ex_ret_ucode_ops]

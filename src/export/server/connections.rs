@@ -22,7 +22,7 @@ const MAX_UNREAD_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// The TLS handshake, and a request's headers.
+    /// The TLS handshake, a request's headers, and the check of its password.
     Reading,
     Answering,
     /// Bodies are shared, and known by their address.

@@ -82,9 +82,11 @@ impl Server {
         first_policy: &Arc<Policy>,
     ) -> hyper::Result<()> {
         let service = service_fn(|request: hyper::Request<Incoming>| async move {
+            let (request, policy) = (request.into_parts().0, self.config.policy());
+            // A connection that waits for the hasher can still be made to give up its place.
+            let verdict = self.routes.authenticate(&request, &policy, peer).await;
             slot.enter(Phase::Answering);
-            let policy = self.config.policy();
-            let mut response = self.routes.answer(&request.into_parts().0, &policy, peer).await;
+            let mut response = self.routes.answer(&request, &policy, verdict).await;
             // Under a new policy, the client must show its certificate again.
             if slot.is_wanted() || !Arc::ptr_eq(&policy, first_policy) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

@@ -12,6 +12,8 @@ pub struct Mount {
     /// The path of the cgroup at `point`, as far as this cgroup namespace knows it.
     pub root: Vec<u8>,
     pub is_whole: bool,
+    /// It is a v1 hierarchy, and systemd has another for its units.
+    pub lacks_units: bool,
     has_v1_beside: bool,
 }
 
@@ -26,6 +28,7 @@ impl Mount {
         let membership = read(Path::new("/proc/self/cgroup"))?;
         let has_v1_beside =
             membership.lines().any(|line| !line.starts_with("0:") && !line.contains(":name="));
+        let lacks_units = is_on_v1(&membership) && membership.contains(":name=systemd:");
         let mut mounts = candidates(&read(table)?, &membership);
         if let Some(given) = &paths.cgroupfs {
             let given = given.canonicalize().map_err(|error| sysfs::naming(given, error))?;
@@ -36,7 +39,7 @@ impl Mount {
             let is_whole = point.metadata().ok()?.ino() == ROOT_ID;
             // A root above this cgroup namespace reads as "/../..".
             let root = if is_whole || root.starts_with("/..") { "/".into() } else { root };
-            Some(Self { point, root: root.into_bytes(), is_whole, has_v1_beside })
+            Some(Self { point, root: root.into_bytes(), is_whole, lacks_units, has_v1_beside })
         });
         let widest = mounts.min_by_key(|mount| (!mount.is_whole, mount.root.len()));
         widest
@@ -61,11 +64,18 @@ fn narrowed((point, root): (PathBuf, String), given: &Path) -> Option<(PathBuf, 
     Some((given.into(), format!("{}/{}", root.trim_end_matches('/'), below.display())))
 }
 
+fn names_perf(controllers: &str) -> bool {
+    controllers.split(',').any(|name| name == "perf_event")
+}
+
+fn is_on_v1(membership: &str) -> bool {
+    membership.lines().any(|line| line.split(':').nth(1).is_some_and(names_perf))
+}
+
 /// The point and root of each fitting mount. perf_event belongs to cgroup v2, unless a v1
 /// hierarchy has claimed it.
 fn candidates(mountinfo: &str, membership: &str) -> Vec<(PathBuf, String)> {
-    let names_perf = |list: &str| list.split(',').any(|name| name == "perf_event");
-    let is_v1 = membership.lines().any(|line| line.split(':').nth(1).is_some_and(names_perf));
+    let is_v1 = is_on_v1(membership);
     let candidate = |line: &str| {
         let (mount, filesystem) = line.split_once(" - ")?;
         let fits = match filesystem.split(' ').collect::<Vec<_>>()[..] {

@@ -40,7 +40,7 @@ fn visit(
         if entry.file_type() != FileType::Directory || [c".", c".."].contains(&name) {
             continue;
         }
-        if found.len() == MOST_CGROUPS {
+        if found.len() >= MOST_CGROUPS {
             break;
         }
         let path = [path, b"/", name.to_bytes()].concat();

@@ -119,7 +119,7 @@ fn model_of_id(id: &str) -> Option<CpuModel> {
             family,
             model,
             stepping,
-            name: String::new(),
+            ..CpuModel::default()
         });
     }
     let mut parts = id.split([',', '-']);
@@ -130,7 +130,7 @@ fn model_of_id(id: &str) -> Option<CpuModel> {
         family: number(),
         model: number(),
         stepping: number(),
-        name: String::new(),
+        ..CpuModel::default()
     })
 }
 

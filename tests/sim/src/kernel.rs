@@ -163,6 +163,10 @@ impl Kernel for Sim {
             counter.formula = vec![(Quantity::Seconds, rate)];
         }
 
+        if state.filtered.contains(&counter.code) {
+            counter.formula.clear();
+        }
+
         state.last_id += 1;
         counter.id = state.last_id;
         state.shared.usage.open_fds += 1;
@@ -222,9 +226,8 @@ impl Kernel for Sim {
         let mut state = self.call();
         state.cpu(owner.cpu).counter(owner.id).ring.as_ref().ok_or(Errno::INVAL)?;
         let tap = state.cpu(event.cpu).counter(event.id).tap.as_mut();
-        tap.filter(|_| event.cpu == owner.cpu)
-            .map(|tap| tap.output = Some(owner.id))
-            .ok_or(Errno::INVAL)
+        tap.into_iter().for_each(|tap| tap.output = Some(owner.id));
+        if event.cpu == owner.cpu { Ok(()) } else { Err(Errno::INVAL) }
     }
 
     fn watch_ring(&self, Fd(event): &Fd) -> Result<(), Errno> {

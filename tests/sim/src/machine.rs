@@ -149,5 +149,5 @@ impl Machine {
 }
 
 fn model(vendor: Vendor, family: u32, model: u32, name: &str) -> CpuModel {
-    CpuModel { vendor, family, model, stepping: 1, name: name.into() }
+    CpuModel { vendor, family, model, stepping: 1, name: name.into(), is_guest: false }
 }

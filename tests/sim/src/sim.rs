@@ -47,6 +47,8 @@ pub(crate) struct State {
     pub hard_fd_limit: u64,
     pub memlock_limit: u64,
     pub last_id: u64,
+    /// Raw codes that count nothing.
+    pub filtered: Vec<u64>,
 }
 
 impl State {
@@ -103,6 +105,7 @@ impl Sim {
             soft_fd_limit: 1024,
             hard_fd_limit: 524_288,
             last_id: 0,
+            filtered: Vec::new(),
         })))
     }
 
@@ -234,6 +237,12 @@ impl Sim {
 
     pub fn set_call_cost(&self, cost: Duration) {
         self.state().call_cost = nanos(cost);
+    }
+
+    /// Makes this a guest, in which events with these raw codes open and run, and count nothing.
+    pub fn filter_events(&self, codes: &[u64]) {
+        let mut state = self.state();
+        (state.filtered, state.machine.host.model.is_guest) = (codes.to_vec(), true);
     }
 
     /// Makes the core counters see only a share of their events, as under a faulty hypervisor.

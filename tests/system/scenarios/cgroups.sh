@@ -49,4 +49,7 @@ record unmounted uarch-exporter --once 300ms
 mount -t cgroup -o perf_event cgroup /sys/fs/cgroup
 tenant old 1 0 'while :; do :; done'
 record v1 uarch-exporter --once 500ms
+mkdir /tmp/systemd
+mount -t cgroup -o none,name=systemd cgroup /tmp/systemd
+record v1-systemd uarch-exporter --once 100ms
 stop_tenants
