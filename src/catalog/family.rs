@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::SamplerRecipe;
 use crate::host::{CpuModel, Vendor};
-use crate::model::{Category, Detail, Level, Op, vocabulary};
+use crate::model::{Category, Detail, Level};
 
 /// One file of `families/`. The default is a CPU of which nothing is known.
 #[derive(Debug, Default, Deserialize)]
@@ -41,44 +42,6 @@ struct Models {
     family: u32,
     /// First and last of each range.
     models: Vec<(u32, u32)>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SamplerRecipe {
-    pub method: Method,
-    pub latency: Latency,
-    /// Whether the hardware gives a second latency, for the whole instruction.
-    pub split_weight: bool,
-    pub events: Vec<SampledEvent>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SampledEvent {
-    pub terms: String,
-    /// `None` if the event samples every kind of operation.
-    pub op: Option<Op>,
-    /// Gives a fully busy CPU about 2,000 samples a second at most.
-    pub period: u64,
-    /// A sysfs event that must lead this one, where the PMU has it.
-    pub behind: Option<String>,
-}
-
-vocabulary! {
-    pub enum Method {
-        Pebs,
-        Ibs,
-    }
-}
-
-vocabulary! {
-    /// What the first weight of a load spans.
-    pub enum Latency {
-        DispatchToCompletion,
-        CacheAccess,
-        L1MissToFill,
-    }
 }
 
 impl Family {

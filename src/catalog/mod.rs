@@ -2,9 +2,11 @@
 
 mod family;
 mod formula;
+mod recipe;
 
-pub use family::{Family, Latency, Method, SampledEvent, SamplerRecipe};
+pub use family::Family;
 pub use formula::{Formula, Operand};
+pub use recipe::{Latency, Method, SampledEvent, SamplerRecipe};
 
 use crate::host::CpuModel;
 use crate::perf::abi;

@@ -10,6 +10,8 @@ pub struct Pmu {
     pub kind: u32,
     /// The `cpus` file, which the core PMUs of hybrid and Arm CPUs have.
     pub cpus: Option<CpuSet>,
+    /// The `cpumask` file: one CPU for each unit of an uncore PMU.
+    pub cpumask: Option<CpuSet>,
     /// The files of `format/`, such as `event`: `config:0-7,32-35`.
     pub formats: BTreeMap<String, String>,
     /// The files of `events/`, such as `mem-loads`: `event=0xcd,umask=0x1,ldlat=3`.

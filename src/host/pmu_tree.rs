@@ -20,6 +20,7 @@ pub fn read_pmus(paths: &Paths) -> io::Result<Vec<Pmu>> {
             name,
             kind,
             cpus: sysfs::value(&directory.join("cpus"))?,
+            cpumask: sysfs::value(&directory.join("cpumask"))?,
             formats: read_files(&directory.join("format"))?,
             events: read_files(&directory.join("events"))?,
             caps: read_files(&directory.join("caps"))?,

@@ -78,7 +78,7 @@ pub fn core(design: Design) -> Pmu {
         }
     };
     let caps = files(&[&[("max_precise", max_precise)]]);
-    Pmu { name: "cpu".into(), kind: abi::PERF_TYPE_RAW, cpus: None, formats, events, caps }
+    Pmu { name: "cpu".into(), kind: abi::PERF_TYPE_RAW, formats, events, caps, ..Pmu::default() }
 }
 
 fn files(lists: &[&[(&str, &str)]]) -> BTreeMap<String, String> {
