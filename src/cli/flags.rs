@@ -7,6 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Parser, Subcommand};
 
 use super::collector_flags::CollectorFlags;
+use super::generate::Document;
 use super::logging::{LogFormat, LogLevel};
 use super::otlp::OtlpFlags;
 use super::values::{self, Listener, Widening, duration_from};
@@ -68,6 +69,8 @@ pub enum Command {
         /// A perf.data file, or - for standard input
         file: PathBuf,
     },
+    /// Print the man page (man), or completions for a shell (bash, zsh, fish)
+    Generate { document: Document },
 }
 
 #[derive(Debug, clap::Args)]

@@ -3,6 +3,7 @@
 mod collector_flags;
 mod config_file;
 mod flags;
+mod generate;
 mod live;
 mod logging;
 mod otlp;
@@ -72,6 +73,7 @@ fn run<K: Kernel>(
     make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
 ) -> Result<(), RunError> {
     logging::start(flags.log_level, flags.log_format);
+    crate::host::raise_capabilities();
     if let Some((scope, _)) = settings.widened.iter().find(|(s, _)| !settings.has_scope(*s)) {
         let remedy = if *scope == Scope::Cgroup {
             "switch its collector on"
@@ -83,5 +85,8 @@ fn run<K: Kernel>(
     match &flags.command {
         None => live::run(flags, settings, make_kernel),
         Some(Command::Replay { file }) => output::print(&replay(file, &settings)?.into()),
+        Some(Command::Generate { document }) => {
+            output::quiet_if_closed(generate::print(*document, parse::command()))
+        }
     }
 }

@@ -33,7 +33,7 @@ pub fn parse(args: &[OsString]) -> Result<(Flags, Settings), UsageError> {
 }
 
 /// Every flag works before and after a command. `-1` is a value, so that its reader can explain.
-fn command() -> clap::Command {
+pub fn command() -> clap::Command {
     Flags::command().mut_args(|arg| {
         let takes_value = arg.get_action().takes_values();
         arg.global(true).allow_negative_numbers(takes_value)

@@ -1,6 +1,7 @@
 //! What this machine is.
 
 mod access;
+mod capabilities;
 mod cgroups;
 mod cpu_model;
 mod cpu_tree;
@@ -12,6 +13,7 @@ mod sysfs;
 mod topology;
 
 pub use access::Access;
+pub use capabilities::raise_capabilities;
 pub use cgroups::{CgroupError, CgroupReader, Cgroups, is_selected};
 pub use cpu_model::{CpuModel, Vendor};
 pub use cpu_tree::online_cpus;

@@ -4,6 +4,7 @@ mod client;
 mod commands;
 mod exporter;
 mod pushing;
+mod generated;
 mod reference;
 mod serving;
 mod web_config;
