@@ -1,0 +1,2 @@
+web:
+  listen-address: ":10094"

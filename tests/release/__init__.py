@@ -1,0 +1,1 @@
+"""The slow suite: what a release ships, built and then run in a guest."""

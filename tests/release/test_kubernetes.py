@@ -1,0 +1,107 @@
+"""The chart and the sidecar example, run from our image by a real kubelet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from release.checks import assert_confined, assert_refused_with_remedy, measuring
+from release.images import BUSYBOX
+from release.node import NAME, PATIENCE_SECONDS, Node
+from system.cluster import Cluster
+from system.project import CHART, EXAMPLES
+from system.servers import wait_for
+
+TIMEOUT = f"--timeout={PATIENCE_SECONDS}s"
+NEIGHBOUR = {"namespace": "shop", "pod": "checkout-0", "container": "app"}
+EXPORTER_LOG = "cat /var/log/containers/*_monitoring_uarch-exporter-*.log"
+
+
+@pytest.fixture(scope="module")
+def kubelet(node: Node, cluster: Cluster) -> Iterator[Node]:
+    """The node, in the cluster and with a busy pod."""
+    node.sh(
+        """
+        systemctl start containerd
+        for image in /root/*.tar; do ctr --namespace k8s.io images import "$image"; done
+        systemd-run --unit=kubelet kubelet --node-ip=10.0.2.15 \
+          --config=/etc/kubernetes/kubelet.yaml --kubeconfig=/root/kubeconfig
+        """
+    )
+    cluster.kubectl("create", "namespace", "shop")
+    cluster.kubectl("wait", "--for=create", f"node/{NAME}", TIMEOUT)
+    container = {"name": "app", "image": BUSYBOX, "resources": {"limits": {"cpu": "100m"}}}
+    container["command"] = ["/bin/sh", "-c", "while :; do :; done"]
+    spec = {"containers": [container], "automountServiceAccountToken": False}
+    body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "checkout-0"}, "spec": spec}
+    cluster.create(body, "--namespace=shop")
+    cluster.kubectl("wait", "--for=condition=Ready", "--namespace=shop", "pod/checkout-0", TIMEOUT)
+    yield node
+    node.sh("systemctl stop kubelet")
+
+
+@contextmanager
+def installed(cluster: Cluster, *values: str) -> Iterator[str]:
+    """Install the chart as its manual says, and give the address of its pod once that is ready."""
+    release = ("uarch-exporter", "--namespace=monitoring")
+    cluster.helm("install", *release, CHART, "--create-namespace", *values)
+    try:
+        cluster.kubectl("rollout", "status", "daemonset", *release, TIMEOUT)
+        (pod,) = cluster.get("pods", "--namespace=monitoring")["items"]
+        assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
+        yield pod["status"]["podIP"]
+    finally:
+        cluster.helm("uninstall", *release)
+        cluster.kubectl("wait", "--for=delete", "pods", "--all", "--namespace=monitoring", TIMEOUT)
+
+
+def exporter_pid(node: Node) -> str:
+    return node.sh("pidof uarch-exporter").strip()
+
+
+def test_with_default_values_it_names_another_pod(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(2)
+    with installed(cluster) as address:
+        scrape = measuring(kubelet, address, **NEIGHBOUR)
+        assert_confined(kubelet, exporter_pid(kubelet), "PERFMON")
+        assert len(scrape.by("cache_id", "uarch_cache_demand_fills_total")) == 2
+        assert scrape.problems() == set()
+        samples = "uarch_cgroup_memory_samples_total"
+        wait_for(lambda: kubelet.scrape(address).select(samples, **NEIGHBOUR), "its samples")
+        assert scrape.total("process_resident_memory_bytes") < 64 << 20
+
+
+def test_at_paranoid_3_it_says_what_to_do(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(3)
+    with installed(cluster) as address:
+        assert_refused_with_remedy(kubelet, address, EXPORTER_LOG)
+        assert "--set sysAdmin=true" in cluster.helm("get", "notes", "uarch-exporter", "-nmonitoring")
+
+
+def test_at_paranoid_3_the_switch_works(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(3)
+    with installed(cluster, "--set=sysAdmin=true") as address:
+        measuring(kubelet, address, **NEIGHBOUR)
+        assert_confined(kubelet, exporter_pid(kubelet), "PERFMON", "SYS_ADMIN")
+
+
+def test_without_any_capability_it_runs_and_says_so(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(2)
+    with installed(cluster, "--set=containerSecurityContext.capabilities.add=null") as address:
+        assert ("core", "seccomp") in kubelet.scrape(address).problems()
+        assert_confined(kubelet, exporter_pid(kubelet))
+
+
+def test_the_sidecar_tells_of_its_own_pod_alone(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(2)
+    name = "app-with-uarch-exporter"
+    cluster.kubectl("create", "--filename", EXAMPLES / "kubernetes/sidecar.yaml")
+    try:
+        cluster.kubectl("wait", "--for=condition=Ready", f"pod/{name}", TIMEOUT)
+        address = cluster.get("pod", name)["status"]["podIP"]
+        scrape = measuring(kubelet, address, namespace="default", pod=name, container="app")
+        assert set(scrape.by("pod", "uarch_cgroup_cycles_total")) == {name}
+        assert scrape.select("uarch_cgroup_topdown_slots_total", container="app")
+        assert not scrape.names("uarch_core_") | scrape.names("uarch_socket_")
+    finally:
+        cluster.kubectl("delete", "pod", name, "--grace-period=1")
