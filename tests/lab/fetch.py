@@ -2,13 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from lab import typescript
+from lab.conda import KUBERNETES
 from lab.kernels import LINUX_5_10, LINUX_6_12, LINUX_7
-from lab.tools import PROMETHEUS, QEMU, USERLAND, VICTORIA_METRICS
+from lab.tools import ALERTMANAGER, PROMETHEUS, QEMU, USERLAND, VICTORIA_METRICS
 
 
 def main() -> None:
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(tool.root) for tool in (QEMU, USERLAND, PROMETHEUS, VICTORIA_METRICS)]
+        tools = (QEMU, USERLAND, PROMETHEUS, VICTORIA_METRICS, ALERTMANAGER, KUBERNETES)
+        jobs = [pool.submit(tool.root) for tool in tools] + [pool.submit(typescript.packages)]
         for kernel in (LINUX_6_12, LINUX_5_10, LINUX_7):
             jobs += [pool.submit(kernel.model_pmu), pool.submit(kernel.image)]
         for job in jobs:

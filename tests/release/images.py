@@ -32,7 +32,9 @@ class Images:
     def buildah(self, *arguments: str | Path) -> str:
         store = ("--root", self._folder / "store", "--runroot", self._folder / "run")
         # Cache mounts live in TMPDIR, so a second run compiles only what changed.
-        home = cached("buildah-home", lambda new: (new / ".config").symlink_to(BUILDAH.root() / "etc"))
+        home = cached(
+            "buildah-home", lambda new: (new / ".config").symlink_to(BUILDAH.root() / "etc")
+        )
         helpers = f"CONTAINERS_HELPER_BINARY_DIR={BUILDAH.root()}/lib/podman"
         buildah = ("env", f"HOME={home}", f"TMPDIR={home}", helpers, BUILDAH.program("buildah"))
         return run(*buildah, "--storage-driver=vfs", *store, *arguments)
@@ -68,7 +70,9 @@ class Images:
         self.buildah("commit", "--rm", container, BUSYBOX)
 
     def files(self, tag: str) -> Path:
-        return Path(self.buildah("mount", self.buildah("from", "--pull-never", tag).strip()).strip())
+        return Path(
+            self.buildah("mount", self.buildah("from", "--pull-never", tag).strip()).strip()
+        )
 
     def archive(self, tag: str) -> bytes:
         archive = self._folder / f"{Path(tag).name.replace(':', '-')}.tar"

@@ -84,7 +84,10 @@ def boot(payload: Mapping[str, bytes], api: str, folder: Path) -> Iterator[Node]
         *("-L", f"{firmware}/seabios", "-L", f"{firmware}/qemu"),
         *("-M", "q35", "-cpu", ZEN4.machine.cpu, "-smp", "sockets=1,dies=2,cores=1", "-m", "2048"),
         *("-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot"),
-        *("-drive", f"file={cached('node-disk', _make_disk)}/disk,format=raw,if=virtio,snapshot=on"),
+        *(
+            "-drive",
+            f"file={cached('node-disk', _make_disk)}/disk,format=raw,if=virtio,snapshot=on",
+        ),
         *("-netdev", f"user,id=net,restrict=on,guestfwd=tcp:{API_ADDRESS}-cmd:{relay}"),
         *("-device", "e1000,netdev=net,romfile="),
         *("-serial", f"file:{console}", "-serial", "stdio"),

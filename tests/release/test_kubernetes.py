@@ -75,7 +75,9 @@ def test_at_paranoid_3_it_says_what_to_do(kubelet: Node, cluster: Cluster) -> No
     kubelet.set_paranoid(3)
     with installed(cluster) as address:
         assert_refused_with_remedy(kubelet, address, EXPORTER_LOG)
-        assert "--set sysAdmin=true" in cluster.helm("get", "notes", "uarch-exporter", "-nmonitoring")
+        assert "--set sysAdmin=true" in cluster.helm(
+            "get", "notes", "uarch-exporter", "-nmonitoring"
+        )
 
 
 def test_at_paranoid_3_the_switch_works(kubelet: Node, cluster: Cluster) -> None:

@@ -83,9 +83,9 @@ def example(name: str) -> str:
     return next(str(message["executable"]) for message in messages if message.get("executable"))
 
 
-def wait_for(attempt: Callable[[], T], what: str) -> T:
+def wait_for(attempt: Callable[[], T], what: str, seconds: float = PATIENCE_SECONDS) -> T:
     """Return the first result that is true."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + seconds
     while not (result := attempt()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from system import typescript
+from lab import typescript
 from system.certificates import Identity
 from system.cluster import Cluster, Object, api_server, render
 from system.project import CHART, DASHBOARDS, EXAMPLES, VERSION
@@ -162,6 +162,8 @@ def test_the_exporter_obeys_the_charts_web_config(binary: Path, tmp_path: Path) 
     client = authority.trusted_by(authority.issue("client"))
     with serve([str(binary), f"--web.config.file={tmp_path}/web.yaml"], tls=client) as exporter:
         password = base64.b64encode(b"prometheus:secret").decode()
-        assert "uarch_build_info" in exporter.get("/metrics", {"Authorization": f"Basic {password}"})
+        assert "uarch_build_info" in exporter.get(
+            "/metrics", {"Authorization": f"Basic {password}"}
+        )
         with pytest.raises(OSError, match="401"):
             exporter.get("/metrics")

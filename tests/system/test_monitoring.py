@@ -11,7 +11,8 @@ from typing import Any
 
 import pytest
 
-from system import demo, prometheus, typescript
+from lab import typescript
+from system import demo, prometheus
 from system.cluster import Object, render
 from system.project import DASHBOARDS
 from system.servers import Server, wait_for

@@ -81,7 +81,9 @@ def collector(name: str, up: str, reason: str) -> Series:
 
 
 def coverage(host: str, cycles: float, **ratios: float) -> Series:
-    rows = [series("coverage_ratio", f"{r}x60", instance=host, collector=c) for c, r in ratios.items()]
+    rows = [
+        series("coverage_ratio", f"{r}x60", instance=host, collector=c) for c, r in ratios.items()
+    ]
     return joined(*rows, counter("socket_cycles_total", cycles, instance=host, socket=0))
 
 
