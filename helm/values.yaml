@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains the choices. A key that is not in this file is refused.
+# docs/deployment.md explains the choices. A key that is not in this file is refused.
 
 image:
   # No image is published yet: build the Dockerfile, push it, and name your registry here.

@@ -128,18 +128,17 @@ groups:
           runbook_url: docs/runbook.md#uarchcoveragelow
 
       - alert: UarchSamplesLost
+        # A host without memory samples can still lose those of cgroup switches.
         expr: |
-          sum without (core_type) (rate(uarch_samples_lost_total[5m])) / (
-            sum without (core_type) (rate(uarch_samples_lost_total[5m]))
-            + sum without (socket, core_type, op, level, snoop) (
+          sum without (core_type) (rate(uarch_samples_lost_total[5m])) > 1 # lostMinSamples
+          unless sum without (core_type) (rate(uarch_samples_lost_total[5m]))
+            <= sum without (socket, core_type, op, level, snoop) (
               rate(uarch_socket_memory_samples_total[5m])
-            )
-          ) > 0.05 # lostShare
-          and sum without (core_type) (rate(uarch_samples_lost_total[5m])) > 1 # lostMinSamples
+            ) * 0.05 # lostShare
         for: 15m
         labels:
           severity: info
         annotations:
           summary: The kernel drops samples before the exporter reads them.
-          description: On {{ $labels.instance }}, {{ $value | humanizePercentage }} of the samples are lost.
+          description: On {{ $labels.instance }}, {{ $value | humanize }} samples a second are lost.
           runbook_url: docs/runbook.md#uarchsampleslost

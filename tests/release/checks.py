@@ -1,7 +1,10 @@
-"""What holds for the exporter in the guest, however it was started."""
+"""What holds for the exporter, however it was started."""
+
+import yaml
 
 from release.node import PATIENCE_SECONDS, Node
 from system.metrics import HARDWARE_COLLECTORS, Scrape
+from system.project import CHART
 from system.servers import wait_for
 
 CAPABILITY_BITS = {"SYS_ADMIN": 21, "PERFMON": 38}
@@ -39,3 +42,9 @@ def assert_refused_with_remedy(node: Node, host: str, print_log: str) -> None:
     assert ("core", "paranoid_3") in problems
     assert not node.scrape(host).names("_cycles_total")
     assert "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid=2" in node.sh(print_log)
+
+
+def chart_memory_mib(bound: str) -> int:
+    """Return the chart's default for "requests" or "limits"."""
+    resources = yaml.safe_load((CHART / "values.yaml").read_text())["resources"]
+    return int(resources[bound]["memory"].removesuffix("Mi"))

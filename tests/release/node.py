@@ -1,4 +1,4 @@
-"""A guest with Debian's kernel, systemd, containerd, a kubelet and the model PMU.
+"""A guest with Debian's kernel, systemd, containerd, Docker, a kubelet and the model PMU.
 
 Unlike the lab's other guests it runs in real time, as it talks to a control plane on this machine.
 That is all that its network can reach.
@@ -6,6 +6,7 @@ That is all that its network can reach.
 
 import base64
 import gzip
+import hashlib
 import lzma
 import os
 import select
@@ -33,7 +34,9 @@ API_ADDRESS = "10.0.2.100:6443"
 PATIENCE_SECONDS = 600
 GUEST_FILES = Path(__file__).with_name("guest")
 KUBELET = Environment("kubelet", ("kubernetes-node=1.34",))
-PACKAGES = "systemd-sysv,dbus,containerd,runc,containernetworking-plugins,busybox"
+PACKAGES = (
+    "systemd-sysv,dbus,containerd,runc,containernetworking-plugins,docker.io,docker-cli,busybox"
+)
 # In the order in which they load.
 MODULES = "crc16 crc32c_generic mbcache jbd2 ext4 virtio_blk e1000 veth overlay"
 
@@ -86,7 +89,7 @@ def boot(payload: Mapping[str, bytes], api: str, folder: Path) -> Iterator[Node]
         *("-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot"),
         *(
             "-drive",
-            f"file={cached('node-disk', _make_disk)}/disk,format=raw,if=virtio,snapshot=on",
+            f"file={_disk()},format=raw,if=virtio,snapshot=on",
         ),
         *("-netdev", f"user,id=net,restrict=on,guestfwd=tcp:{API_ADDRESS}-cmd:{relay}"),
         *("-device", "e1000,netdev=net,romfile="),
@@ -122,10 +125,17 @@ def _pack(payload: Mapping[str, bytes]) -> Initramfs:
     return files
 
 
+def _disk() -> Path:
+    version = hashlib.sha256(f"{PACKAGES} {KUBELET}".encode()).hexdigest()[:12]
+    return cached(f"node-disk-{version}", _make_disk) / "disk"
+
+
 def _make_disk(folder: Path) -> None:
     root = folder / "root"
     run("mmdebstrap", "--variant=apt", f"--include={PACKAGES}", "trixie", root, mirror())
     shutil.copy(KUBELET.program("kubelet"), root / "usr/bin")
+    # Only the test of Docker pays for starting it.
+    (root / "etc/systemd/system/multi-user.target.wants/docker.service").unlink()
     (root / "etc/resolv.conf").write_text("")
     run("mke2fs", "-t", "ext4", "-d", root, folder / "disk", "4G")
     shutil.rmtree(root)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from release.checks import assert_confined, assert_refused_with_remedy, measuring
+from release.checks import assert_confined, assert_refused_with_remedy, chart_memory_mib, measuring
 from release.images import BUSYBOX
 from release.node import NAME, PATIENCE_SECONDS, Node
 from system.cluster import Cluster
@@ -28,7 +28,8 @@ def kubelet(node: Node, cluster: Cluster) -> Iterator[Node]:
           --config=/etc/kubernetes/kubelet.yaml --kubeconfig=/root/kubeconfig
         """
     )
-    cluster.kubectl("create", "namespace", "shop")
+    for namespace in ("shop", "monitoring"):
+        cluster.kubectl("create", "namespace", namespace)
     cluster.kubectl("wait", "--for=create", f"node/{NAME}", TIMEOUT)
     container = {"name": "app", "image": BUSYBOX, "resources": {"limits": {"cpu": "100m"}}}
     container["command"] = ["/bin/sh", "-c", "while :; do :; done"]
@@ -44,7 +45,7 @@ def kubelet(node: Node, cluster: Cluster) -> Iterator[Node]:
 def installed(cluster: Cluster, *values: str) -> Iterator[str]:
     """Install the chart as its manual says, and give the address of its pod once that is ready."""
     release = ("uarch-exporter", "--namespace=monitoring")
-    cluster.helm("install", *release, CHART, "--create-namespace", *values)
+    cluster.helm("install", *release, CHART, *values)
     try:
         cluster.kubectl("rollout", "status", "daemonset", *release, TIMEOUT)
         (pod,) = cluster.get("pods", "--namespace=monitoring")["items"]
@@ -68,7 +69,10 @@ def test_with_default_values_it_names_another_pod(kubelet: Node, cluster: Cluste
         assert scrape.problems() == set()
         samples = "uarch_cgroup_memory_samples_total"
         wait_for(lambda: kubelet.scrape(address).select(samples, **NEIGHBOUR), "its samples")
-        assert scrape.total("process_resident_memory_bytes") < 64 << 20
+        own = kubelet.sh(f"cut -d: -f3 /proc/{exporter_pid(kubelet)}/cgroup").strip()
+        peak_mib = int(kubelet.sh(f"cat /sys/fs/cgroup{own}/memory.peak")) / 2**20
+        print(f"the container's memory peaked at {peak_mib:.1f} MiB")
+        assert peak_mib < chart_memory_mib("requests")
 
 
 def test_at_paranoid_3_it_says_what_to_do(kubelet: Node, cluster: Cluster) -> None:
@@ -92,6 +96,35 @@ def test_without_any_capability_it_runs_and_says_so(kubelet: Node, cluster: Clus
     with installed(cluster, "--set=containerSecurityContext.capabilities.add=null") as address:
         assert ("core", "seccomp") in kubelet.scrape(address).problems()
         assert_confined(kubelet, exporter_pid(kubelet))
+
+
+def test_it_serves_tls_and_pushes_to_a_name_from_dns(kubelet: Node, cluster: Cluster) -> None:
+    kubelet.set_paranoid(2)
+    kubelet.sh(
+        """
+        echo 'collector.example 10.0.2.15' >/run/zone
+        systemd-run --unit=dns busybox dnsd -c /run/zone -i 10.0.2.15
+        systemd-run --unit=receiver sh -c 'sleep 1d | busybox nc -l -p 4318 >/run/pushed'
+        """
+    )
+    own = cluster.authority.issue("exporter")
+    secret = ("create", "--namespace=monitoring", "secret")
+    cluster.kubectl(*secret, "tls", "tls", f"--cert={own.cert}", f"--key={own.key}")
+    cluster.kubectl(*secret, "generic", "otlp", "--from-literal=headers=x-tenant=shop")
+    otlp = "otlp.endpoint=http://collector.example:4318,otlp.interval=5s"
+    secrets = "tls.secretName=tls,otlp.headersSecretName=otlp"
+    region = "otlp.resourceAttributes.region=far east"
+    # The pod is ready once the kubelet's probe has got through TLS.
+    with installed(cluster, f"--set={otlp},{secrets},{region}") as address:
+        assert not kubelet.scrape(address).series
+
+        def pushed() -> str:
+            text = kubelet.sh("busybox strings /run/pushed")
+            return text if "uarch." in text else ""
+
+        request = wait_for(pushed, "a push", PATIENCE_SECONDS)
+    for part in ("POST /v1/metrics", "x-tenant: shop", "k8s.node.name", NAME, "far east"):
+        assert part in request
 
 
 def test_the_sidecar_tells_of_its_own_pod_alone(kubelet: Node, cluster: Cluster) -> None:

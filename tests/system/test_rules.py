@@ -146,7 +146,12 @@ COVERAGE = joined(
     coverage("taking-turns", 5e9, fills=0.14, memory=0.01, cgroups=0.01),
     coverage("idle", 1e8, fills=0.02),
 )
-LOSSES = joined(losses("many", 60, 900), losses("few", 40, 1000), losses("idle", 0.5, 1))
+LOSSES = joined(
+    losses("many", 60, 900),
+    losses("few", 40, 1000),
+    losses("idle", 0.5, 1),
+    counter("samples_lost_total", 60, instance="no-pmu"),
+)
 CASES = [
     Case("published-share", "UarchCrossCcxShareHigh", ZEN3, "cache_id", ZEN3_HOT),
     Case("published-neighbours", "UarchCcxAboveNeighbours", ZEN3, "cache_id", ZEN3_HOT),
@@ -161,7 +166,7 @@ CASES = [
     Case("latency", "UarchLoadLatencyRegression", LATENCIES, "socket", ["0"], minutes=1480),
     Case("collectors", "UarchCollectorDown", COLLECTORS, "reason", ["counters_busy"]),
     Case("coverage", "UarchCoverageLow", COVERAGE, "instance", ["starved"]),
-    Case("losses", "UarchSamplesLost", LOSSES, "instance", ["many"]),
+    Case("losses", "UarchSamplesLost", LOSSES, "instance", ["many", "no-pmu"]),
 ]
 
 
@@ -203,7 +208,7 @@ def test_the_chart_sets_thresholds_and_labels(tmp_path: Path) -> None:
     check(Case("", "UarchCrossCcxShareHigh", SHARES, "cache_id", ["0", "1"]), [rules], tmp_path)
     check(Case("", "UarchCcxAboveNeighbours", NEIGHBOURS, "cache_id", []), [rules], tmp_path)
     check(Case("", "UarchCoverageLow", COVERAGE, "instance", []), [rules], tmp_path)
-    check(Case("", "UarchSamplesLost", LOSSES, "team", ["platform"]), [rules], tmp_path)
+    check(Case("", "UarchRemoteDramShareHigh", DRAM, "team", ["platform"]), [rules], tmp_path)
     assert "https://wiki.example.com/uarch#uarchsampleslost" in rules.read_text()
 
 

@@ -1,0 +1,57 @@
+"""What the exporter uses, against the chart's defaults. `-rP` prints the figures."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from lab.process import run
+from release.checks import chart_memory_mib
+from release.images import Images, exporter_tag
+from system.project import CHART
+from system.servers import Server, example, serve
+from system.tenants import scratch_cgroup
+
+CGROUPS = 500
+# Long enough to fill the sliding window.
+SCRAPES, SECONDS_APART = 5, 15
+
+
+def watch(exporter: Server) -> float:
+    """Scrape as Prometheus would, and return the CPUs that the exporter kept busy."""
+    start, first = time.monotonic(), exporter.scrape()
+    for _ in range(SCRAPES):
+        time.sleep(SECONDS_APART)
+        last = exporter.scrape()
+    assert len(last.select("uarch_cgroup_cpu_seconds_total")) >= CGROUPS
+    print(f"{len(last.series)} series, at most {exporter.peak_memory_mib():.1f} MiB")
+    used = last.total("process_cpu_seconds_total") - first.total("process_cpu_seconds_total")
+    return used / (time.monotonic() - start)
+
+
+def test_a_crowded_node_fits_the_requests(images: Images) -> None:
+    binary = images.files(exporter_tag("amd64")) / "uarch-exporter"
+    with ExitStack() as stack:
+        top: Path = stack.enter_context(scratch_cgroup())
+        for number in range(CGROUPS):
+            (top / f"unit-{number}.service").mkdir()
+        exporter = stack.enter_context(serve([str(binary)]))
+        run(
+            "sh",
+            "-c",
+            'for unit in "$0"/*/; do sh -c \'echo $$ >"$0"cgroup.procs\' "$unit"; done',
+            top,
+        )
+        millicores = 1000 * watch(exporter)
+        print(f"{millicores:.1f} thousandths of a CPU")
+        assert exporter.peak_memory_mib() < chart_memory_mib("requests")
+    requests = yaml.safe_load((CHART / "values.yaml").read_text())["resources"]["requests"]
+    assert millicores < int(requests["cpu"].removesuffix("m"))
+
+
+def test_the_largest_host_needs_under_half_of_the_limit() -> None:
+    """The simulation runs in the same process, so this is an upper bound."""
+    with serve([example("large-host")]) as exporter:
+        watch(exporter)
+        assert exporter.peak_memory_mib() < chart_memory_mib("limits") / 2
