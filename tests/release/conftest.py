@@ -1,15 +1,13 @@
 from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("release.checks", "system.metrics")
 
-from lab.process import run  # noqa: E402
 from release import node as guest  # noqa: E402
-from release.images import ARCHITECTURES, BUSYBOX, Images, exporter_tag  # noqa: E402
+from release.images import BUSYBOX, Images  # noqa: E402
+from release.packages import build_deb  # noqa: E402
 from system.cluster import Cluster, api_server  # noqa: E402
-from system.project import ROOT, VERSION  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -17,18 +15,7 @@ def images(tmp_path_factory: pytest.TempPathFactory) -> Images:
     images = Images(tmp_path_factory.mktemp("images"))
     images.build_stand_in()
     images.build_busybox()
-    for architecture in ARCHITECTURES:
-        images.build_exporter(architecture)
     return images
-
-
-@pytest.fixture(scope="session")
-def debs(images: Images, tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
-    folder = tmp_path_factory.mktemp("debs")
-    binaries = {name: images.files(exporter_tag(name)) / "uarch-exporter" for name in ARCHITECTURES}
-    for name, binary in binaries.items():
-        run(ROOT / "packaging/build-deb", name, binary, folder, binaries["amd64"])
-    return {name: folder / f"uarch-exporter_{VERSION}_{name}.deb" for name in ARCHITECTURES}
 
 
 @pytest.fixture(scope="session")
@@ -43,15 +30,15 @@ def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
 @pytest.fixture(scope="session")
 def node(
     images: Images,
-    debs: dict[str, Path],
     cluster: Cluster,
     tmp_path_factory: pytest.TempPathFactory,
 ) -> Iterator[guest.Node]:
+    folder = tmp_path_factory.mktemp("node")
     payload = {
-        "exporter.deb": debs["amd64"].read_bytes(),
-        "exporter.tar": images.archive(exporter_tag("amd64")),
+        "exporter.deb": build_deb(images, "amd64", folder).read_bytes(),
+        "exporter.tar": images.archive(images.exporter("amd64")),
         "busybox.tar": images.archive(BUSYBOX),
         "kubeconfig": cluster.kubeconfig_for(guest.API_ADDRESS).encode(),
     }
-    with guest.boot(payload, cluster.address, tmp_path_factory.mktemp("node")) as node:
+    with guest.boot(payload, cluster.address, folder) as node:
         yield node

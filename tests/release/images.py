@@ -28,6 +28,7 @@ def exporter_tag(architecture: str) -> str:
 class Images:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._built: set[str] = set()
 
     def buildah(self, *arguments: str | Path) -> str:
         store = ("--root", self._folder / "store", "--runroot", self._folder / "run")
@@ -39,7 +40,17 @@ class Images:
         buildah = ("env", f"HOME={home}", f"TMPDIR={home}", helpers, BUILDAH.program("buildah"))
         return run(*buildah, "--storage-driver=vfs", *store, *arguments)
 
-    def build_exporter(self, architecture: str) -> None:
+    def exporter(self, architecture: str) -> str:
+        """Return the tag of the exporter's image, which is built on first use."""
+        if architecture not in self._built:
+            self._build_exporter(architecture)
+            self._built.add(architecture)
+        return exporter_tag(architecture)
+
+    def binary(self, architecture: str) -> Path:
+        return self.files(self.exporter(architecture)) / "uarch-exporter"
+
+    def _build_exporter(self, architecture: str) -> None:
         """Run the project's Dockerfile, on the crates that this machine has fetched."""
         run("cargo", "fetch", "--locked", cwd=ROOT)
         self.buildah(

@@ -8,7 +8,8 @@ import pytest
 from lab.debian import Suite
 from lab.process import run
 from lab.tools import Tool
-from release.images import ARCHITECTURES, Images, exporter_tag
+from release.images import ARCHITECTURES, Images
+from release.packages import build_deb
 from system.project import VERSION
 
 QEMU_USER = Tool("qemu-user", Suite("trixie"), ("qemu-user",))
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
 def test_the_image_is_one_static_program_and_not_root(images: Images, architecture: str) -> None:
-    tag = exporter_tag(architecture)
+    tag = images.exporter(architecture)
     described = json.loads(images.buildah("inspect", "--type=image", tag))["OCIv1"]
     assert described["architecture"] == architecture
     assert described["config"]["User"] == "10094:10094"
@@ -32,10 +33,11 @@ def test_the_image_is_one_static_program_and_not_root(images: Images, architectu
 
 
 def test_the_package_holds_a_working_program_and_its_manual(
-    debs: dict[str, Path], architecture: str, tmp_path: Path
+    images: Images, architecture: str, tmp_path: Path
 ) -> None:
-    assert run("dpkg-deb", "--field", debs[architecture], "Architecture").strip() == architecture
-    run("dpkg-deb", "--extract", debs[architecture], tmp_path)
+    deb = build_deb(images, architecture, tmp_path)
+    assert run("dpkg-deb", "--field", deb, "Architecture").strip() == architecture
+    run("dpkg-deb", "--extract", deb, tmp_path)
     emulator = QEMU_USER.program({"amd64": "qemu-x86_64", "arm64": "qemu-aarch64"}[architecture])
     version = run(emulator, tmp_path / "usr/bin/uarch-exporter", "--version")
     assert version.split()[:2] == ["uarch-exporter", VERSION]

@@ -8,7 +8,7 @@ import yaml
 
 from lab.process import run
 from release.checks import chart_memory_mib
-from release.images import Images, exporter_tag
+from release.images import Images
 from system.project import CHART
 from system.servers import Server, example, serve
 from system.tenants import scratch_cgroup
@@ -31,7 +31,7 @@ def watch(exporter: Server) -> float:
 
 
 def test_a_crowded_node_fits_the_requests(images: Images) -> None:
-    binary = images.files(exporter_tag("amd64")) / "uarch-exporter"
+    binary = images.binary("amd64")
     with ExitStack() as stack:
         top: Path = stack.enter_context(scratch_cgroup())
         for number in range(CGROUPS):

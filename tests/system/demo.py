@@ -43,8 +43,7 @@ def stack(rules: Sequence[Path], folder: Path) -> Iterator[Stack]:
         silent = {"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]}
         (folder / "alertmanager.yml").write_text(json.dumps(silent))
         flags = (f"--config.file={folder}/alertmanager.yml", f"--storage.path={folder}/alerts")
-        command = [*ALERTMANAGER.command("prometheus-alertmanager"), "--cluster.listen-address="]
-        alertmanager = servers.enter_context(serve([*command, *flags]))
+        alertmanager = servers.enter_context(serve([*_alertmanager(), *flags]))
         demo = servers.enter_context(serve([example("demo"), "--cgroups.topdown"]))
 
         def prometheus(name: str, config: dict[str, object], *flags: str) -> Server:
@@ -60,6 +59,13 @@ def stack(rules: Sequence[Path], folder: Path) -> Iterator[Stack]:
             prometheus("native", {}, "--enable-feature=native-histograms"),
             alertmanager,
         )
+
+
+def _alertmanager() -> list[str]:
+    """Debian's build reads its templates from /usr/share, so it gets a view of its own."""
+    mounted = ("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/share && exec "$@"')
+    program = ALERTMANAGER.command("prometheus-alertmanager")
+    return [*mounted, f"{ALERTMANAGER.root()}/usr/share", *program, "--cluster.listen-address="]
 
 
 def _monitored(demo: Server) -> dict[str, object]:

@@ -10,10 +10,12 @@ import pytest
 import yaml
 
 from lab import typescript
+from lab.tools import PROMETHEUS
+from system import prometheus
 from system.certificates import Identity
 from system.cluster import Cluster, Object, api_server, render
 from system.project import CHART, DASHBOARDS, EXAMPLES, VERSION
-from system.servers import serve
+from system.servers import serve, wait_for
 
 VARIANTS = {path.name.split("-")[0]: path for path in sorted((CHART / "ci").iterdir())}
 OPERATOR_KINDS = ("PodMonitor", "PrometheusRule", "ServiceMonitor")
@@ -106,6 +108,30 @@ def test_the_sidecar_example_is_a_valid_pod(cluster: Cluster) -> None:
     cluster.kubectl("create", "--filename", EXAMPLES / "kubernetes/sidecar.yaml")
     containers = cluster.get("pod", "app-with-uarch-exporter")["spec"]["containers"]
     assert containers[1]["image"] == f"uarch-exporter:{VERSION}"
+
+
+def test_the_example_without_an_operator_scrapes_the_charts_pod(
+    cluster: Cluster, binary: Path, tmp_path: Path
+) -> None:
+    config = yaml.safe_load((EXAMPLES / "prometheus/kubernetes.yaml").read_text())
+    (discovery,) = config["scrape_configs"][0]["kubernetes_sd_configs"]
+    discovery["kubeconfig_file"] = str(cluster.kubeconfig)
+    (tmp_path / "config.yml").write_text(
+        json.dumps({**config, "global": {"scrape_interval": "1s"}})
+    )
+    paths = (f"--config.file={tmp_path}/config.yml", f"--storage.tsdb.path={tmp_path}/data")
+    with serve([str(binary)]) as exporter:
+        # No kubelet runs here, so the test says where the pod is.
+        cluster.helm("install", "uarch-exporter", CHART, "--namespace=plain", "--create-namespace")
+        body = {**pod(f"--set=service.port={exporter.port}"), "apiVersion": "v1", "kind": "Pod"}
+        body["metadata"]["name"], body["spec"]["nodeName"] = "exporter", "node-1"
+        cluster.create(body, "--namespace=plain")
+        status = '--patch={"status": {"podIP": "127.0.0.1"}}'
+        cluster.kubectl("patch", "pod/exporter", "-nplain", "--subresource=status", status)
+        with serve([*PROMETHEUS.command("prometheus"), *paths]) as server:
+            (labels,) = wait_for(lambda: prometheus.query(server, "up == 1"), "a scrape")
+    target = {"job": "uarch-exporter", "instance": "node-1", "node": "node-1"}
+    assert dict(labels) == {"__name__": "up", **target}
 
 
 def test_the_default_pod_has_the_least_that_it_needs() -> None:

@@ -25,6 +25,7 @@ def check_config(path: Path) -> str:
     ("name", "present", "absent"),
     [
         ("config", "uarch_core_cycles_total", "uarch_core_demand_fills_total"),
+        ("otlp", "uarch_core_cycles_total", "uarch_core_demand_fills_total"),
         ("large-host", "uarch_cache_demand_fills_total", "uarch_core_cycles_total"),
         ("investigation", "uarch_core_demand_fills_total", "uarch_cpu_cycles_total"),
     ],

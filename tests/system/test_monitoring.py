@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import signal
 import time
 import urllib.parse
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from lab import typescript
 from system import demo, prometheus
 from system.cluster import Object, render
 from system.project import DASHBOARDS
-from system.servers import Server, wait_for
+from system.servers import Server, example, serve, wait_for
 
 BOARDS = {path.stem: json.loads(path.read_text()) for path in DASHBOARDS}
 PANELS = {
@@ -138,6 +139,21 @@ def test_the_panels_show_what_the_demo_plants(stack: demo.Stack, mode: str) -> N
     assert sum(panel_values(server, "node: Topdown", "category").values()) == pytest.approx(1)
     latency = panel_values(server, "node: Mean load latency by level", "level")
     assert [latency["l2"], latency["local_dram"]] == pytest.approx([14, 340], rel=0.1)
+
+
+def test_without_measures_the_panels_are_empty_and_a_table_says_why(tmp_path: Path) -> None:
+    with serve([example("demo")]) as exporter:
+        exporter.process.send_signal(signal.SIGUSR1)
+        wait_for(lambda: not exporter.scrape().collectors_up(), "the pause")
+        named = {"relabel_configs": [{"target_label": "instance", "replacement": demo.NODE}]}
+        with prometheus.scraping(exporter, tmp_path, {"uarch": named}) as server:
+            wait_for(lambda: prometheus.query(server, "count_over_time(up[1m]) > 4"), "rates")
+            shown = {t: last_values(server, t.partition(":")[0], q) for t, q in QUERIES}
+    for board in BOARDS:
+        assert {labels["reason"] for labels, _ in shown[f"{board}: Collectors"]} == {"paused"}
+    assert [value for _, value in shown["fleet: Nodes with counters"]] == ["0"]
+    health = re.compile("Collectors|Nodes|Overhead|CPU$")
+    assert [t for t, rows in shown.items() if rows and not health.match(t.partition(": ")[2])] == []
 
 
 def test_the_dashboards_have_grafanas_types(tmp_path: Path) -> None:
