@@ -11,13 +11,13 @@ CAPABILITY_BITS = {"SYS_ADMIN": 21, "PERFMON": 38}
 
 
 def measuring(node: Node, host: str, **cgroup: str) -> Scrape:
-    """Return a scrape that has this cgroup's planted ratio of instructions to cycles."""
+    """Return a scrape with no problem, which has this cgroup's planted ratio of instructions to cycles."""
 
     def attempt() -> Scrape | None:
         scrape = node.scrape(host)
         cycles = sum(scrape.select("uarch_cgroup_cycles_total", **cgroup).values())
         is_up = scrape.collectors_up() >= {"software", "cgroups", *HARDWARE_COLLECTORS}
-        return scrape if is_up and cycles > 1e8 else None
+        return scrape if is_up and not scrape.problems() and cycles > 1e8 else None
 
     scrape = wait_for(attempt, f"all collectors and {cgroup}", PATIENCE_SECONDS)
     assert scrape

@@ -31,7 +31,7 @@ from system.planted import ZEN4
 
 NAME = "node-1"
 API_ADDRESS = "10.0.2.100:6443"
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 180
 GUEST_FILES = Path(__file__).with_name("guest")
 KUBELET = Environment("kubelet", ("kubernetes-node=1.34",))
 PACKAGES = "systemd-sysv,dbus,containerd,runc,containernetworking-plugins,docker.io,docker-cli,dnsmasq-base,busybox"

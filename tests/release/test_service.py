@@ -1,11 +1,14 @@
 """The package under a real systemd."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from release.checks import assert_confined, assert_refused_with_remedy, measuring
-from release.node import Node
+from release.node import PATIENCE_SECONDS, Node
+from system.certificates import Identity
+from system.servers import wait_for
 
 UNIT = "uarch-exporter.service"
 
@@ -37,6 +40,25 @@ def test_at_paranoid_3_it_names_the_remedy_which_works(installed: Node) -> None:
     override = "[Service]\nAmbientCapabilities=CAP_SYS_ADMIN\nCapabilityBoundingSet=CAP_SYS_ADMIN"
     installed.sh(f"echo '{override}' | systemctl edit --stdin {UNIT}; systemctl restart {UNIT}")
     measuring(installed, "127.0.0.1", cgroup="/system.slice/control.service")
+
+
+def test_it_gets_a_private_key_as_a_credential(installed: Node, tmp_path: Path) -> None:
+    own = Identity.authority(tmp_path / "ca").issue("tls")
+    key = f"/run/credentials/{UNIT}/tls.key"
+    installed.sh(
+        f"""
+        cd /etc/uarch-exporter
+        echo '{own.cert.read_text()}' >tls.crt
+        (umask 077; echo '{own.key.read_text()}' >tls.key)
+        echo 'tls_server_config: {{cert_file: tls.crt, key_file: {key}}}' >web.yaml
+        echo "web.config.file: $PWD/web.yaml" >config.yaml
+        printf '[Service]\\nLoadCredential=tls.key:%s' "$PWD/tls.key" | systemctl edit --stdin {UNIT}
+        systemctl restart {UNIT}
+        """
+    )
+    log = f"journalctl --unit={UNIT}"
+    wait_for(lambda: "listening on https:" in installed.sh(log), "TLS", PATIENCE_SECONDS)
+    installed.sh("cd /etc/uarch-exporter; rm tls.crt tls.key web.yaml")
 
 
 def test_an_upgrade_keeps_the_config_and_a_purge_leaves_nothing(installed: Node) -> None:

@@ -148,7 +148,9 @@ def test_without_measures_the_panels_are_empty_and_a_table_says_why(tmp_path: Pa
         named = {"relabel_configs": [{"target_label": "instance", "replacement": demo.NODE}]}
         with prometheus.scraping(exporter, tmp_path, {"uarch": named}) as server:
             wait_for(lambda: prometheus.query(server, "count_over_time(up[1m]) > 4"), "rates")
-            shown = {t: last_values(server, t.partition(":")[0], q) for t, q in QUERIES}
+            shown: dict[str, list[tuple[Object, Any]]] = {title: [] for title in PANELS}
+            for title, expression in QUERIES:
+                shown[title] += last_values(server, title.partition(":")[0], expression)
     for board in BOARDS:
         assert {labels["reason"] for labels, _ in shown[f"{board}: Collectors"]} == {"paused"}
     assert [value for _, value in shown["fleet: Nodes with counters"]] == ["0"]
