@@ -3,8 +3,8 @@
 mod client;
 mod commands;
 mod exporter;
-mod pushing;
 mod generated;
+mod pushing;
 mod reference;
 mod serving;
 mod web_config;

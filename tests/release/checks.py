@@ -11,7 +11,7 @@ CAPABILITY_BITS = {"SYS_ADMIN": 21, "PERFMON": 38}
 
 
 def measuring(node: Node, host: str, **cgroup: str) -> Scrape:
-    """Return a scrape with no problem, which has this cgroup's planted ratio of instructions to cycles."""
+    """Return a scrape with no problem, and with the planted IPC for this cgroup."""
 
     def attempt() -> Scrape | None:
         scrape = node.scrape(host)

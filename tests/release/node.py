@@ -34,7 +34,10 @@ API_ADDRESS = "10.0.2.100:6443"
 PATIENCE_SECONDS = 180
 GUEST_FILES = Path(__file__).with_name("guest")
 KUBELET = Environment("kubelet", ("kubernetes-node=1.34",))
-PACKAGES = "systemd-sysv,dbus,containerd,runc,containernetworking-plugins,docker.io,docker-cli,dnsmasq-base,busybox"
+PACKAGES = (
+    "systemd-sysv,dbus,containerd,runc,containernetworking-plugins,"
+    "docker.io,docker-cli,dnsmasq-base,busybox"
+)
 # In the order in which they load.
 MODULES = "crc16 crc32c_generic mbcache jbd2 ext4 virtio_blk e1000 veth overlay"
 

@@ -52,7 +52,7 @@ def test_it_gets_a_private_key_as_a_credential(installed: Node, tmp_path: Path) 
         (umask 077; echo '{own.key.read_text()}' >tls.key)
         echo 'tls_server_config: {{cert_file: tls.crt, key_file: {key}}}' >web.yaml
         echo "web.config.file: $PWD/web.yaml" >config.yaml
-        printf '[Service]\\nLoadCredential=tls.key:%s' "$PWD/tls.key" | systemctl edit --stdin {UNIT}
+        echo "[Service]\nLoadCredential=tls.key:$PWD/tls.key" | systemctl edit --stdin {UNIT}
         systemctl restart {UNIT}
         """
     )
