@@ -1,8 +1,6 @@
 """What the exporter uses, against the chart's defaults. `-rP` prints the figures."""
 
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
 import yaml
 
@@ -32,17 +30,10 @@ def watch(exporter: Server) -> float:
 
 def test_a_crowded_node_fits_the_requests(images: Images) -> None:
     binary = images.binary("amd64")
-    with ExitStack() as stack:
-        top: Path = stack.enter_context(scratch_cgroup())
+    with scratch_cgroup() as top, serve([str(binary)]) as exporter:
         for number in range(CGROUPS):
-            (top / f"unit-{number}.service").mkdir()
-        exporter = stack.enter_context(serve([str(binary)]))
-        run(
-            "sh",
-            "-c",
-            'for unit in "$0"/*/; do sh -c \'echo $$ >"$0"cgroup.procs\' "$unit"; done',
-            top,
-        )
+            (unit := top / f"unit-{number}.service").mkdir()
+            run("sh", "-c", 'echo $$ >"$0"', unit / "cgroup.procs")
         millicores = 1000 * watch(exporter)
         print(f"{millicores:.1f} thousandths of a CPU")
         assert exporter.peak_memory_mib() < chart_memory_mib("requests")
