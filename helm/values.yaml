@@ -53,10 +53,12 @@ otlp:
   endpoint: ""
   protocol: http/protobuf
   interval: 60s
-  # A Secret whose key `headers` holds NAME=VALUE,NAME=VALUE.
+  # A Secret whose key `headers` holds one `Name: value` a line.
   headersSecretName: ""
   # A Secret whose key `ca.crt` verifies the receiver.
   caSecretName: ""
+  # A Secret with the tls.crt and tls.key to show the receiver.
+  clientSecretName: ""
   resourceAttributes: {}
 
 service:
@@ -150,7 +152,7 @@ containerSecurityContext:
 hostNetwork: false
 hostPID: false
 
-# No CPU limit: a throttled exporter drains its sample rings late.
+# docs/deployment.md has the measured use. No CPU limit: a throttled exporter drains its sample rings late.
 resources:
   requests:
     cpu: 50m

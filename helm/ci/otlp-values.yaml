@@ -4,5 +4,6 @@ otlp:
   interval: 30s
   headersSecretName: otlp
   caSecretName: otlp
+  clientSecretName: otlp
   resourceAttributes: {k8s.cluster.name: "east, 1"}
 networkPolicy: {enabled: true}

@@ -15,9 +15,7 @@ args:
   - --no-collector.cgroups
   {{- end }}
   {{- if .Values.otlp.endpoint }}
-  {{- range $key := list "endpoint" "protocol" "interval" }}
-  - {{ printf "--otlp.%s=%s" $key (get $.Values.otlp $key) | quote }}
-  {{- end }}
+  {{- include "uarch-exporter.otlpArgs" .Values.otlp | nindent 2 }}
   {{- end }}
   {{- range .Values.extraArgs }}
   - {{ quote . }}
@@ -28,7 +26,8 @@ env:
   - name: HOST_IP
     valueFrom: {fieldRef: {fieldPath: status.hostIP}}
   {{- if .Values.otlp.endpoint }}
-  {{- include "uarch-exporter.otlpEnv" .Values.otlp | nindent 2 }}
+  - name: OTEL_RESOURCE_ATTRIBUTES
+    value: {{ include "uarch-exporter.otlpResource" .Values.otlp | quote }}
   {{- end }}
   {{- range $name, $value := .Values.env }}
   - name: {{ quote $name }}
@@ -71,21 +70,26 @@ volumeMounts:
   {{- end }}
 {{- end }}
 
-{{- define "uarch-exporter.otlpEnv" -}}
-{{- $attributes := list "k8s.node.name=$(NODE_NAME)" "host.name=$(NODE_NAME)" "service.instance.id=$(NODE_NAME)" }}
-{{- range $key, $value := .resourceAttributes }}
-{{- $attributes = append $attributes (printf "%s=%s" $key (urlquery $value | replace "+" "%20")) }}
-{{- end -}}
-- name: OTEL_RESOURCE_ATTRIBUTES
-  value: {{ join "," $attributes | quote }}
-{{- with .headersSecretName }}
-- name: OTEL_EXPORTER_OTLP_HEADERS
-  valueFrom: {secretKeyRef: {name: {{ quote . }}, key: headers}}
+{{- define "uarch-exporter.otlpArgs" -}}
+- {{ printf "--otlp.endpoint=%s" .endpoint | quote }}
+- --otlp.protocol={{ .protocol }}
+- --otlp.interval={{ .interval }}
+{{- if .headersSecretName }}
+- --otlp.headers-file=/etc/uarch-exporter/otlp-headers/headers
 {{- end }}
 {{- if .caSecretName }}
-- name: OTEL_EXPORTER_OTLP_CERTIFICATE
-  value: /etc/uarch-exporter/otlp/ca.crt
+- --otlp.ca-file=/etc/uarch-exporter/otlp-ca/ca.crt
 {{- end }}
+{{- if .clientSecretName }}
+- --otlp.cert-file=/etc/uarch-exporter/otlp-client/tls.crt
+- --otlp.key-file=/etc/uarch-exporter/otlp-client/tls.key
+{{- end }}
+{{- end }}
+
+{{/* A variable, as there a value may hold a comma. The node names the instance: it outlives the pod. */}}
+{{- define "uarch-exporter.otlpResource" -}}
+service.instance.id=$(NODE_NAME)
+{{- range $key, $value := .resourceAttributes }},{{ $key }}={{ urlquery $value | replace "+" "%20" }}{{ end }}
 {{- end }}
 
 {{/* Each volume, with the place where it is mounted. */}}
@@ -103,10 +107,20 @@ volumeMounts:
   mountPath: /etc/uarch-exporter/tls
   secret: {secretName: {{ quote . }}}
 {{- end }}
+{{- with .Values.otlp.headersSecretName }}
+- name: otlp-headers
+  mountPath: /etc/uarch-exporter/otlp-headers
+  secret: {secretName: {{ quote . }}, items: [{key: headers, path: headers}]}
+{{- end }}
 {{- with .Values.otlp.caSecretName }}
 - name: otlp-ca
-  mountPath: /etc/uarch-exporter/otlp
+  mountPath: /etc/uarch-exporter/otlp-ca
   secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+{{- end }}
+{{- with .Values.otlp.clientSecretName }}
+- name: otlp-client
+  mountPath: /etc/uarch-exporter/otlp-client
+  secret: {secretName: {{ quote . }}}
 {{- end }}
 {{- if .Values.cgroups.enabled }}
 - name: cgroup

@@ -111,7 +111,7 @@ def test_it_serves_tls_and_pushes_to_a_name_from_dns(kubelet: Node, cluster: Clu
     own = cluster.authority.issue("exporter")
     secret = ("create", "--namespace=monitoring", "secret")
     cluster.kubectl(*secret, "tls", "tls", f"--cert={own.cert}", f"--key={own.key}")
-    cluster.kubectl(*secret, "generic", "otlp", "--from-literal=headers=x-tenant=shop")
+    cluster.kubectl(*secret, "generic", "otlp", "--from-literal=headers=x-tenant: shop")
     otlp = "otlp.endpoint=http://collector.example:4318,otlp.interval=5s"
     secrets = "tls.secretName=tls,otlp.headersSecretName=otlp"
     region = "otlp.resourceAttributes.region=far east"

@@ -41,8 +41,8 @@ def test_a_crowded_node_fits_the_requests(images: Images) -> None:
     assert millicores < int(requests["cpu"].removesuffix("m"))
 
 
-def test_the_largest_host_needs_under_half_of_the_limit() -> None:
+def test_the_largest_host_fits_the_memory_request() -> None:
     """The simulation runs in the same process, so this is an upper bound."""
     with serve([example("large-host")]) as exporter:
         watch(exporter)
-        assert exporter.peak_memory_mib() < chart_memory_mib("limits") / 2
+        assert exporter.peak_memory_mib() < chart_memory_mib("requests")

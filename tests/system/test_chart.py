@@ -15,6 +15,7 @@ from system import prometheus
 from system.certificates import Identity
 from system.cluster import Cluster, Object, api_server, render
 from system.project import CHART, DASHBOARDS, EXAMPLES, VERSION
+from system.receivers import MutualTls, Receiver
 from system.servers import serve, wait_for
 
 VARIANTS = {path.name.split("-")[0]: path for path in sorted((CHART / "ci").iterdir())}
@@ -193,3 +194,26 @@ def test_the_exporter_obeys_the_charts_web_config(binary: Path, tmp_path: Path) 
         )
         with pytest.raises(OSError, match="401"):
             exporter.get("/metrics")
+
+
+def test_the_exporter_pushes_as_the_chart_tells_it(binary: Path, tmp_path: Path) -> None:
+    authority = Identity.authority(tmp_path / "ca")
+    authority.issue("tls")
+    (tmp_path / "headers").write_text("tenant: shop\n")
+    (tmp_path / "config.yaml").touch()
+    tls = MutualTls(authority.issue("receiver"), authority)
+    with Receiver("grpc", tls).running() as receiver:
+        chosen = f"--set=otlp.endpoint={receiver.url},otlp.protocol=grpc,cgroups.enabled=false"
+        (container,) = pod("-f", VARIANTS["otlp"], chosen)["spec"]["containers"]
+        mounts = "|".join(mount["mountPath"] for mount in container["volumeMounts"])
+        own = [flag for flag in container["args"] if not flag.startswith("--web.listen-address")]
+        flags = [re.sub(f"({mounts})/", f"{tmp_path}/", flag) for flag in own]
+        given = {variable["name"]: variable.get("value", "node-1") for variable in container["env"]}
+        variables = {name: value.replace("$(NODE_NAME)", "node-1") for name, value in given.items()}
+        with serve([str(binary), *flags], variables=variables):
+            push = receiver.push(0)
+    assert push.headers["tenant"] == "shop"
+    attributes = push.request.resource_metrics[0].resource.attributes
+    resource = {pair.key: pair.value.string_value for pair in attributes}
+    assert resource["k8s.cluster.name"] == "east, 1"
+    assert resource["service.instance.id"] == resource["k8s.node.name"] == "node-1"
