@@ -8,18 +8,21 @@ from system.project import CHART
 from system.servers import wait_for
 
 CAPABILITY_BITS = {"SYS_ADMIN": 21, "PERFMON": 38}
+COLLECTORS = ("software", "cgroups", *HARDWARE_COLLECTORS)
 
 
-def measuring(node: Node, host: str, **cgroup: str) -> Scrape:
+def measuring(
+    node: Node, host: str, collectors: tuple[str, ...] = COLLECTORS, /, **cgroup: str
+) -> Scrape:
     """Return a scrape with no problem, and with the planted IPC for this cgroup."""
 
     def attempt() -> Scrape | None:
         scrape = node.scrape(host)
         cycles = sum(scrape.select("uarch_cgroup_cycles_total", **cgroup).values())
-        is_up = scrape.collectors_up() >= {"software", "cgroups", *HARDWARE_COLLECTORS}
+        is_up = scrape.collectors_up() >= set(collectors)
         return scrape if is_up and not scrape.problems() and cycles > 1e8 else None
 
-    scrape = wait_for(attempt, f"all collectors and {cgroup}", PATIENCE_SECONDS)
+    scrape = wait_for(attempt, f"{collectors} and {cgroup}", PATIENCE_SECONDS)
     assert scrape
     instructions, cycles = (
         scrape.total(f"uarch_cgroup_{measure}_total", **cgroup)

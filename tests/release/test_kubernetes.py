@@ -135,7 +135,8 @@ def test_the_sidecar_tells_of_its_own_pod_alone(kubelet: Node, cluster: Cluster)
     try:
         cluster.kubectl("wait", "--for=condition=Ready", f"pod/{name}", TIMEOUT)
         address = cluster.get("pod", name)["status"]["podIP"]
-        scrape = measuring(kubelet, address, namespace="default", pod=name, container="app")
+        own = {"namespace": "default", "pod": name, "container": "app"}
+        scrape = measuring(kubelet, address, ("cgroups", "topdown", "memory"), **own)
         assert set(scrape.by("pod", "uarch_cgroup_cycles_total")) == {name}
         assert scrape.select("uarch_cgroup_topdown_slots_total", container="app")
         assert not scrape.names("uarch_core_") | scrape.names("uarch_socket_")
