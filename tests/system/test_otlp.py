@@ -20,6 +20,8 @@ FINGERPRINT = "process_cpu_seconds_total"
 LATENCY_COUNT = "uarch_socket_load_latency_cycles_count"
 SAMPLING = ["--memory.every=1s", "--memory.window=200ms"]
 WIDE = ["--aggregate=host,socket,cache,core,cpu", "--measure=cache=all,core=all,cpu=all"]
+# Every request repeats the resource, so this leaves each of them room for only a part.
+WIDE += [f"--otlp.resource=padding{n}={'x' * 100_000}" for n in range(8)]
 
 
 def without_empty_labels(scrape: Scrape) -> dict[tuple[str, Labels], float]:

@@ -13,7 +13,7 @@ cgroups=/sys/fs/cgroup
 echo +cpuset >$cgroups/cgroup.subtree_control
 mkdir $cgroups/confined
 echo 0 >$cgroups/confined/cpuset.cpus
-observe cpuset sh -ec "echo 0 >$cgroups/confined/cgroup.procs; exec uarch-exporter --aggregate cpu"
+observe cpuset sh -ec "echo 0 >$cgroups/confined/cgroup.procs; exec uarch-exporter --aggregate cpu,host"
 
 observe soft-fd-limit sh -ec 'ulimit -Hn 4096; ulimit -Sn 32; exec uarch-exporter'
 observe hard-fd-limit sh -ec 'ulimit -n 48; exec uarch-exporter'
