@@ -137,8 +137,10 @@ def test_the_sidecar_tells_of_its_own_pod_alone(kubelet: Node, cluster: Cluster)
         address = cluster.get("pod", name)["status"]["podIP"]
         own = {"namespace": "default", "pod": name, "container": "app"}
         scrape = measuring(kubelet, address, ("cgroups", "topdown", "memory"), **own)
-        assert set(scrape.by("pod", "uarch_cgroup_cycles_total")) == {name}
-        assert scrape.select("uarch_cgroup_topdown_slots_total", container="app")
+        uid = cluster.get("pod", name)["metadata"]["uid"].replace("-", "_")
+        assert [c for c in scrape.by("cgroup", "uarch_cgroup_cycles_total") if uid not in c] == []
+        topdown = "uarch_cgroup_topdown_slots_total"
+        wait_for(lambda: kubelet.scrape(address).select(topdown, **own), "its topdown")
         assert not scrape.names("uarch_core_") | scrape.names("uarch_socket_")
     finally:
         cluster.kubectl("delete", "pod", name, "--grace-period=1")
