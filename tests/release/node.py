@@ -31,7 +31,7 @@ from system.planted import ZEN4
 
 NAME = "node-1"
 API_ADDRESS = "10.0.2.100:6443"
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 600
 GUEST_FILES = Path(__file__).with_name("guest")
 KUBELET = Environment("kubelet", ("kubernetes-node=1.34",))
 PACKAGES = (
@@ -87,7 +87,8 @@ def boot(payload: Mapping[str, bytes], api: str, folder: Path) -> Iterator[Node]
         *QEMU.command("qemu-system-x86_64"),
         *("-L", f"{firmware}/seabios", "-L", f"{firmware}/qemu"),
         *("-M", "q35", "-cpu", ZEN4.machine.cpu, "-smp", "sockets=1,dies=2,cores=1", "-m", "2048"),
-        *("-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot"),
+        # With a thread for each, a CPU can hit a stale breakpoint when the kernel patches itself.
+        *("-accel", "tcg,thread=single", "-nodefaults", "-display", "none", "-no-reboot"),
         *(
             "-drive",
             f"file={_disk()},format=raw,if=virtio,snapshot=on",
