@@ -44,6 +44,10 @@ impl Formula {
         Ok(Self(products))
     }
 
+    pub fn scaled(first: Operand, factor: f64) -> Self {
+        Self(vec![Product { sign: 1.0, first, rest: vec![(Operand::Number(factor), false)] }])
+    }
+
     /// The events that the result depends on.
     pub fn events(&self) -> BTreeSet<usize> {
         let operands = self.0.iter().flat_map(|p| p.rest.iter().map(|r| &r.0).chain([&p.first]));

@@ -25,6 +25,9 @@ fn help(collector: Collector) -> &'static str {
         Collector::Fills => "Count where loads that miss L1 are served",
         Collector::Memory => "Sample loads and stores for level and latency",
         Collector::Cgroups => "Tell counts and samples apart by container and service",
+        Collector::Uncore => "Count DRAM traffic, L3 requests and energy",
+        Collector::Frequency => "Measure the effective frequency",
+        Collector::Events => "Count the events of --event",
     }
 }
 
@@ -43,7 +46,7 @@ fn switch(long: &str) -> Arg {
 
 impl clap::Args for CollectorFlags {
     fn augment_args(command: Command) -> Command {
-        let pairs = Collector::ALL.iter().flat_map(|&collector| {
+        let pairs = Collector::switchable().flat_map(|collector| {
             let [on, off] = flags_of(collector);
             [switch(&off).hide(true), switch(&on).help(help(collector)).overrides_with(off)]
         });
@@ -67,7 +70,7 @@ impl clap::FromArgMatches for CollectorFlags {
                 matches.get_one(&on).copied().unwrap_or(by_default)
             }
         };
-        Ok(Self(Collector::ALL.iter().copied().filter(is_on).collect()))
+        Ok(Self(Collector::switchable().filter(is_on).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

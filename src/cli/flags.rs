@@ -12,7 +12,7 @@ use super::logging::{LogFormat, LogLevel};
 use super::otlp::OtlpFlags;
 use super::values::{self, Listener, Widening, duration_from};
 use crate::model::{
-    CgroupSettings, Collector, CpuSet, MemorySettings, Metric, Paths, Scope, Settings,
+    CgroupSettings, Collector, CpuSet, EventList, MemorySettings, Metric, Paths, Scope, Settings,
 };
 
 #[derive(Debug, Parser)]
@@ -85,6 +85,11 @@ struct Measuring {
     #[arg(long, value_name = "SCOPE=MEASURE", value_delimiter = ',')]
     #[arg(value_parser = values::widening)]
     measure: Vec<Widening>,
+
+    /// Also count this, in the syntax of `perf stat -e`: cache-misses:u, r20d1, cpu/event=0xc0,name=x/,
+    /// sched:sched_switch, {a,b}, or {a,b}:W for a group that may be split. Repeatable
+    #[arg(long, short, value_name = "EVENTS")]
+    event: Vec<EventList>,
 
     /// The cache level of the scope `cache`, 1 to 4 [default: each CPU's last]
     #[arg(long, value_name = "LEVEL", value_parser = values::cache_level)]
@@ -176,6 +181,8 @@ pub enum Conflict {
     CgroupsInReplay,
     #[error("--cgroups.only and the scope cgroup need the collector cgroups; switch it on")]
     CgroupsOff,
+    #[error("--event is not counted by cgroup; name another scope with --aggregate, such as host")]
+    EventsByCgroup,
 }
 
 impl Flags {
@@ -190,7 +197,8 @@ impl Flags {
         if memory.window > memory.every {
             return Err(Conflict::MemoryWindow(memory));
         }
-        if self.collectors.0.is_empty() {
+        let events: Vec<_> = flags.event.iter().flat_map(|list| list.0.clone()).collect();
+        if self.collectors.0.is_empty() && events.is_empty() {
             return Err(Conflict::NoCollector);
         }
         if is_replay && self.once.is_some() {
@@ -203,6 +211,11 @@ impl Flags {
             if !self.collectors.0.contains(&Collector::Cgroups) {
                 return Err(Conflict::CgroupsOff);
             }
+        }
+        let has_cpu_scope = flags.aggregate.iter().any(|&scope| scope != Scope::Cgroup)
+            || (flags.aggregate.is_empty() && flags.cgroups_only.is_empty());
+        if !events.is_empty() && !has_cpu_scope {
+            return Err(Conflict::EventsByCgroup);
         }
         let topdown =
             [Metric::TopdownSlots, Metric::TopdownRatio].map(|metric| (Scope::Cgroup, metric));
@@ -226,6 +239,7 @@ impl Flags {
             cache_level: flags.cache_level,
             cpus: (!cpus.is_empty()).then_some(cpus),
             collectors: self.collectors.0.clone(),
+            events,
             memory,
             cgroups: CgroupSettings { only: flags.cgroups_only.clone(), max: flags.cgroups_max },
             window: flags.window,

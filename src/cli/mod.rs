@@ -62,7 +62,9 @@ pub fn main_with<K: Kernel>(make_kernel: impl FnOnce(&Settings) -> K + Send + 's
     };
     match outcome.inspect_err(logging::fatal) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(RunError::Otlp(_) | RunError::NoOutlet) => ExitCode::from(BAD_USAGE),
+        Err(RunError::Otlp(_) | RunError::NoOutlet | RunError::Start(StartError::Event(_))) => {
+            ExitCode::from(BAD_USAGE)
+        }
         Err(_) => ExitCode::FAILURE,
     }
 }

@@ -80,10 +80,13 @@ impl<K: Kernel> Bank<K> {
     }
 
     /// Makes `cpus` the measured ones, and opens again those whose events have died.
-    pub fn follow(&mut self, kernel: &K, cpus: &[&Cpu], sink: &mut impl Sink) {
+    pub fn follow(&mut self, kernel: &K, host: &Host, cpus: &[&Cpu], sink: &mut impl Sink) {
         let program = &self.planner.program;
-        let wanted: BTreeMap<u32, &Cpu> =
-            cpus.iter().filter(|cpu| program.runs_on(cpu)).map(|&cpu| (cpu.id, cpu)).collect();
+        let wanted: BTreeMap<u32, &Cpu> = cpus
+            .iter()
+            .filter(|cpu| program.runs_on(cpu, host))
+            .map(|&cpu| (cpu.id, cpu))
+            .collect();
         let is_gone =
             |id: &u32, post: &mut Post<K>| post.counters.is_dead || !wanted.contains_key(id);
         for (id, mut post) in self.posts.extract_if(.., is_gone) {
@@ -261,7 +264,7 @@ impl<K: Kernel> Bank<K> {
         let program = self.program();
         problems.extend(program.problems.iter().cloned());
         let mut add = |collector, (reason, detail): &(Reason, String)| {
-            let key = (collector, program.core_type, *reason);
+            let key = (collector, program.core_type(), *reason);
             if !problems.iter().any(|problem| problem.key() == key) {
                 problems.push(program.problem(collector, *reason, detail.clone()));
             }
@@ -284,6 +287,20 @@ impl<K: Kernel> Bank<K> {
             let names: Vec<_> = used.map(|&event| program.events[event].name.as_str()).collect();
             if !names.is_empty() {
                 add(collector, &(Reason::NeverCounted, names.join(", ")));
+            }
+        }
+        if let Some(threads) = program.topdown_threads {
+            let mut cores = BTreeMap::<_, Vec<u32>>::new();
+            self.posts
+                .iter()
+                .for_each(|(&cpu, post)| cores.entry(post.stagger).or_default().push(cpu));
+            if let Some(cpus) = cores.values().find(|cpus| cpus.len() != threads) {
+                let detail = format!(
+                    "the core of CPU {} has {} measured threads, not {threads}",
+                    cpus[0],
+                    cpus.len()
+                );
+                add(Collector::Topdown, &(Reason::WholeCoreOnly, detail));
             }
         }
         if let Some(cpu) = self.throttled_cpu {

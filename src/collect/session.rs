@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -5,11 +6,11 @@ use std::time::Duration;
 use super::Sink;
 use super::bank::Bank;
 use super::roster::Roster;
-use crate::catalog::{self, CatalogError, Family};
+use crate::catalog::{Catalog, CatalogError, Family};
 use crate::host::{Cpu, Host};
 use crate::model::{Collector, CpuSet, Problem, Reason, Scope, Settings};
 use crate::perf::{Event, Kernel, Target, abi};
-use crate::plan::{self, FdUse, Program};
+use crate::plan::{self, EventError, FdUse, Place, Wishes};
 
 /// Intel's topdown fractions have 8 bits, so they blur when left unread for long.
 const READ_EVERY: Duration = Duration::from_secs(2);
@@ -26,6 +27,8 @@ pub enum StartError {
     NoCpus { online: CpuSet, why: String },
     #[error(transparent)]
     Catalog(#[from] CatalogError),
+    #[error(transparent)]
+    Event(#[from] EventError),
 }
 
 /// The measuring of one host.
@@ -34,11 +37,13 @@ pub struct Session<K: Kernel> {
     kernel: K,
     settings: Settings,
     host: Host,
-    family: Family,
+    wishes: Wishes,
     /// `None` if cgroups are not wanted.
     roster: Option<Roster>,
     next_read: Duration,
     is_paused: bool,
+    /// Of the uncore units whose CPU is not measured.
+    out_of_reach: Vec<Problem>,
     problems: Vec<Problem>,
 }
 
@@ -51,7 +56,7 @@ impl<K: Kernel> Session<K> {
     ) -> Result<(Self, S), StartError> {
         let fd_limit = kernel.raise_fd_limit();
         let host = kernel.host()?;
-        let family = catalog::family_of(&host.model)?.unwrap_or_default();
+        let wishes = Wishes::new(&host, &Catalog::load()?, settings)?;
         let Some(first_cpu) = measured_cpus(&host, settings).first().map(|cpu| cpu.id) else {
             let why = match &settings.cpus {
                 Some(named) => format!("--cpus is {named}"),
@@ -72,16 +77,17 @@ impl<K: Kernel> Session<K> {
             kernel,
             settings,
             host,
-            family,
+            wishes,
             roster,
             next_read,
             is_paused: false,
+            out_of_reach: Vec::new(),
             problems: Vec::new(),
         };
-        session.plan_new_core_types()?;
+        session.plan_new_pmus()?;
         session.ration_fds(fd_limit);
 
-        let mut sink = make_sink(&session.host, &session.family, session.kernel.now());
+        let mut sink = make_sink(&session.host, session.wishes.family(), session.kernel.now());
         session.follow_host(0, &mut sink);
         session.next_read = session.kernel.now() + READ_SOON;
         session.step(&mut sink);
@@ -177,6 +183,10 @@ impl<K: Kernel> Session<K> {
                     .map(|(reason, detail)| program.problem(Collector::Cgroups, reason, detail)),
             );
         }
+        problems.extend(self.out_of_reach.iter().filter(|_| !self.is_paused).cloned());
+        // Several programs may serve one collector.
+        let mut keys = BTreeSet::new();
+        problems.retain(|problem| keys.insert(problem.key()));
         let is_news = |problem: &&Problem, known: &[Problem]| {
             !matches!(problem.reason, Reason::WarmingUp | Reason::Paused)
                 && !known.iter().any(|other| other.key() == problem.key())
@@ -206,7 +216,7 @@ impl<K: Kernel> Session<K> {
             log::info!("CPUs {} are online", online_in(&self.host));
         }
         let announced = self.banks.len();
-        if let Err(error) = self.plan_new_core_types() {
+        if let Err(error) = self.plan_new_pmus() {
             log::error!("{error}");
         }
         self.follow_host(announced, sink);
@@ -214,18 +224,29 @@ impl<K: Kernel> Session<K> {
 
     fn follow_host(&mut self, announced_banks: usize, sink: &mut impl Sink) {
         self.banks[announced_banks..].iter().for_each(|bank| sink.program_added(bank.program()));
+        sink.topology_known(&self.host.topology);
         let cpus =
             if self.is_paused { Vec::new() } else { measured_cpus(&self.host, &self.settings) };
-        self.banks.iter_mut().for_each(|bank| bank.follow(&self.kernel, &cpus, sink));
+        self.banks.iter_mut().for_each(|bank| bank.follow(&self.kernel, &self.host, &cpus, sink));
     }
 
-    fn plan_new_core_types(&mut self) -> Result<(), CatalogError> {
+    fn plan_new_pmus(&mut self) -> Result<(), CatalogError> {
         let cpus = measured_cpus(&self.host, &self.settings);
-        let pmu = |program: &Program| (program.is_software, program.core_type);
         let tap = self.roster.as_ref().map(|roster| &roster.tap);
-        for program in plan::programs(&self.host, &self.family, &self.settings, tap)? {
-            if let Some(cpu) = cpus.iter().find(|cpu| program.runs_on(cpu))
-                && !self.banks.iter().any(|bank| pmu(bank.program()) == pmu(&program))
+        self.out_of_reach.clear();
+        for program in self.wishes.programs(&self.host, &self.settings, tap)? {
+            let mut all =
+                self.host.topology.cpus.iter().filter(|cpu| program.runs_on(cpu, &self.host));
+            if let Place::Uncore(pmu) = &program.place
+                && let Some(cpu) = all.find(|cpu| !is_measured(cpu.id, &self.host, &self.settings))
+            {
+                let detail = format!("CPU {} counts for a unit of {pmu}", cpu.id);
+                let problem =
+                    |&collector| program.problem(collector, Reason::UnmeasuredCpus, detail.clone());
+                self.out_of_reach.extend(program.collectors.iter().map(problem));
+            }
+            if let Some(cpu) = cpus.iter().find(|cpu| program.runs_on(cpu, &self.host))
+                && !self.banks.iter().any(|bank| bank.program().place == program.place)
             {
                 let index = self.banks.len();
                 self.banks.push(Bank::new(&self.kernel, index, program, cpu.id, &self.settings));
@@ -240,12 +261,12 @@ impl<K: Kernel> Session<K> {
             .map(|bank| FdUse {
                 program: bank.program(),
                 schedule: &bank.first_schedule,
-                cpus: cpus.iter().filter(|cpu| bank.program().runs_on(cpu)).count(),
+                cpus: cpus.iter().filter(|cpu| bank.program().runs_on(cpu, &self.host)).count(),
             })
             .collect();
         let refused = plan::ration_fds(&uses, limit);
         for bank in self.banks.iter_mut().filter(|_| !refused.is_empty()) {
-            if let Some(cpu) = cpus.iter().find(|cpu| bank.program().runs_on(cpu)) {
+            if let Some(cpu) = cpus.iter().find(|cpu| bank.program().runs_on(cpu, &self.host)) {
                 bank.refuse(&self.kernel, cpu.id, &refused);
             }
         }

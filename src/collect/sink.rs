@@ -1,7 +1,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::host::{Cgroups, Cpu};
+use crate::host::{Cgroups, Cpu, Topology};
 use crate::model::{Activity, MemorySample};
 use crate::perf::Delta;
 use crate::plan::{Program, Schedule};
@@ -36,6 +36,8 @@ pub enum Certainty {
 /// Takes what the collector finds. Events are indices into the program's events.
 pub trait Sink {
     fn program_added(&mut self, program: &Rc<Program>);
+    /// All online CPUs, measured or not. It follows the programs that they bring.
+    fn topology_known(&mut self, topology: &Topology);
     /// A CPU is measured from now on, for the first time or again.
     fn cpu_joined(&mut self, at: At, cpu: &Cpu);
     fn cpu_left(&mut self, at: At);

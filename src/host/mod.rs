@@ -11,6 +11,7 @@ mod pmu_tree;
 mod process;
 mod sysfs;
 mod topology;
+mod tracepoints;
 
 pub use access::Access;
 pub use capabilities::raise_capabilities;
@@ -21,10 +22,11 @@ pub use layout::Layout;
 pub use pmu::{Config, EncodeError, Pmu};
 pub use process::Process;
 pub use topology::{Cache, Cpu, Topology, core_type_of_pmu};
+pub use tracepoints::Tracepoints;
 
 use std::io;
 
-use crate::model::{CpuSet, Paths};
+use crate::model::{CoreType, CpuSet, Paths};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
@@ -49,6 +51,19 @@ impl Host {
 
     pub fn pmu(&self, name: &str) -> Option<&Pmu> {
         self.pmus.iter().find(|pmu| pmu.name == name)
+    }
+
+    /// The PMU of this name, or those with a number after it.
+    pub fn instances(&self, name: &str) -> impl Iterator<Item = &Pmu> {
+        self.pmus.iter().filter(move |pmu| pmu.is_instance_of(name))
+    }
+
+    /// The core PMU of a kind of core, even if all of them are offline.
+    pub fn pmu_of(&self, core_type: Option<CoreType>) -> Option<&Pmu> {
+        match core_type {
+            Some(_) => self.pmus.iter().find(|pmu| core_type_of_pmu(&pmu.name) == core_type),
+            None => self.core_pmu(self.topology.cpus.first()?.id),
+        }
     }
 
     /// The PMU that counts the core events of `cpu`.

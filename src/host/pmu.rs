@@ -34,6 +34,35 @@ pub enum EncodeError {
 }
 
 impl Pmu {
+    pub fn is_core(&self) -> bool {
+        self.name == "cpu" || self.cpus.is_some()
+    }
+
+    pub fn is_instance_of(&self, name: &str) -> bool {
+        let is_number = |text: &str| text.parse::<u32>().is_ok();
+        let suffix = self.name.strip_prefix(name);
+        suffix.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_number))
+    }
+
+    /// The names of its events, without the files that describe them.
+    pub fn aliases(&self) -> impl Iterator<Item = &str> {
+        let notes = [".scale", ".unit", ".per-pkg", ".snapshot"];
+        self.events
+            .keys()
+            .map(String::as_str)
+            .filter(move |name| !notes.iter().any(|n| name.ends_with(n)))
+    }
+
+    /// What one count of an event is in its unit.
+    pub fn scale(&self, alias: &str) -> f64 {
+        let scale = self.events.get(&format!("{alias}.scale")).and_then(|text| text.parse().ok());
+        scale.filter(|scale: &f64| scale.is_normal() && *scale > 0.0).unwrap_or(1.0)
+    }
+
+    pub fn unit(&self, alias: &str) -> &str {
+        self.events.get(&format!("{alias}.unit")).map_or("", String::as_str)
+    }
+
     /// Packs terms in perf's syntax, such as `mem-loads,ldlat=30`. A later term wins.
     pub fn encode(&self, terms: &str) -> Result<Config, EncodeError> {
         let mut config = Config::default();

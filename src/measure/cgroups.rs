@@ -75,7 +75,11 @@ impl Attribution {
     }
 
     pub fn add_program(&mut self, program: &Rc<Program>) {
-        let inputs = Shares::columns(program);
+        let mut inputs = Shares::columns(program);
+        // Cycles can be an input, and are tapped whether or not topdown is.
+        if !inputs.iter().all(|input| program.tapped.contains(input)) {
+            inputs.clear();
+        }
         let columns = (0..program.events.len()).map(|event| {
             let metric = program.attributed.iter().find(|(_, attributed)| *attributed == event);
             let column =
@@ -114,17 +118,14 @@ impl Attribution {
         let scale = run.delta.enabled as f64 / run.delta.running as f64;
         let mut amounts = None;
         for (&event, &count) in events.iter().zip(run.delta.counts) {
-            match source.columns[event] {
-                (Some(column), _) => {
-                    amounts.get_or_insert(Amounts::default())[column] = count as f64 * scale
-                }
-                (_, Some(input)) if run.certainty == Certainty::Exact => {
-                    let inputs = source.topdown.entry(run.cgroup).or_default();
-                    inputs.resize(inputs.len().max(input + 1), Fraction::default());
-                    inputs[input]
-                        .add(Fraction { part: count as f64, whole: run.delta.running as f64 });
-                }
-                _ => {}
+            let (column, input) = source.columns[event];
+            if let Some(column) = column {
+                amounts.get_or_insert(Amounts::default())[column] = count as f64 * scale;
+            }
+            if let Some(input) = input.filter(|_| run.certainty == Certainty::Exact) {
+                let inputs = source.topdown.entry(run.cgroup).or_default();
+                inputs.resize(inputs.len().max(input + 1), Fraction::default());
+                inputs[input].add(Fraction { part: count as f64, whole: run.delta.running as f64 });
             }
         }
         let Some(mut amounts) = amounts else { return };

@@ -1,11 +1,14 @@
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::estimate::{Estimate, State};
+use super::estimate::State;
+use super::ledger::{self, Ledger};
 use super::shares::{self, Shares};
 use super::sliding::{Fraction, Slice, Sliding};
 use super::units::{Unit, Units};
 use crate::collect::At;
+use crate::host::Cpu;
 use crate::model::{Collector, Metric, Point, Settings, Snapshot, Value};
 use crate::perf::Delta;
 use crate::plan::{Program, Schedule};
@@ -22,21 +25,20 @@ pub struct Counts {
     silent: Vec<usize>,
 }
 
-struct Ledger {
-    is_online: bool,
-    estimates: Vec<Estimate>,
-    totals: Vec<Total>,
-    shares: Shares,
+/// One CPU's part in a series.
+pub struct Part {
+    pub cpu: u32,
+    pub value: Option<u128>,
+    pub is_online: bool,
+    /// A sum without it would be wrong.
+    pub is_missing: bool,
 }
 
-/// One series on one CPU.
-struct Total {
-    /// `None` until its formula first gave a result.
-    value: Option<u64>,
-    /// The totals of its inputs that `value` accounts for.
-    seen: Vec<u64>,
-    /// The worst state of the events that it needs.
-    state: State,
+pub fn scaled(total: u128, scale: f64) -> Value {
+    match u64::try_from(total) {
+        Ok(total) if scale == 1.0 => Value::Integer(total),
+        _ => Value::Float(total as f64 * scale),
+    }
 }
 
 impl Counts {
@@ -45,14 +47,14 @@ impl Counts {
         Self { program, ledgers: Vec::new(), coverage: Sliding::default(), silent }
     }
 
-    pub fn join(&mut self, at: At) {
+    pub fn join(&mut self, at: At, cpu: &Cpu) {
         self.ledgers.resize_with(self.ledgers.len().max(at.cpu as usize + 1), || None);
         match &mut self.ledgers[at.cpu as usize] {
             Some(ledger) => {
                 ledger.is_online = true;
                 ledger.estimates.iter_mut().for_each(|estimate| estimate.resume(at.now));
             }
-            new => *new = Some(Ledger::new(&self.program)),
+            new => *new = Some(Ledger::new(&self.program, cpu)),
         }
     }
 
@@ -79,6 +81,10 @@ impl Counts {
 
     pub fn count(&mut self, at: At, slice: Slice, events: &[usize], delta: Delta) {
         let Some(ledger) = ledger_of(&mut self.ledgers, at) else { return };
+        if let (true, &[nanos, tsc, mperf, aperf]) = (events == self.program.clocks, delta.counts) {
+            let unhalted = nanos as f64 * 1e-9 * mperf as f64 / tsc.max(1) as f64;
+            ledger.frequency.at(slice).add(Fraction { part: aperf as f64, whole: unhalted });
+        }
         for (&event, &count) in events.iter().zip(delta.counts) {
             if Some(event) == self.program.cycles {
                 ledger.shares.count_cycles(count, delta);
@@ -98,10 +104,25 @@ impl Counts {
 
     /// Runs the formulas over all that was counted since the last time.
     pub fn settle(&mut self, now: Duration) {
-        let mut rises = vec![0.0; self.program.events.len()];
+        let (program, mut cores) = (&*self.program, BTreeMap::<_, Vec<_>>::new());
+        let mut rises = vec![0.0; program.events.len()];
+        let mut settle = |team: &mut [&mut Ledger], by_core: bool| {
+            for (index, series) in program.series.iter().enumerate() {
+                let threads =
+                    program.topdown_threads.filter(|_| series.collector == Collector::Topdown);
+                if threads.is_some() == by_core {
+                    ledger::settle(team, (index, series), threads, &self.silent, &mut rises);
+                }
+            }
+        };
         for ledger in self.ledgers.iter_mut().flatten() {
-            ledger.settle(&self.program, &self.silent, now, &mut rises);
+            ledger.catch_up(now);
+            settle(&mut [&mut *ledger], false);
+            if program.topdown_threads.is_some() {
+                cores.entry(ledger.core).or_default().push(ledger);
+            }
         }
+        cores.values_mut().for_each(|threads| settle(threads, true));
     }
 
     fn ledgers<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Ledger> {
@@ -112,19 +133,22 @@ impl Counts {
         matches!(self.ledgers.get(cpu as usize), Some(Some(ledger)) if ledger.is_online)
     }
 
-    /// `None` if one of the unit's online CPUs lacks the series: a sum over the others is wrong.
-    fn total(&self, unit: &Unit, series: usize) -> Option<u64> {
-        let mut sum = None;
-        for ledger in self.ledgers(unit) {
-            let total = &ledger.totals[series];
-            if ledger.is_online && total.state != State::Live {
-                return None;
-            }
-            if let Some(value) = total.value {
-                sum = Some(value.saturating_add(sum.unwrap_or(0)));
-            }
-        }
-        sum
+    fn part(&self, cpu: u32, series: usize) -> Option<Part> {
+        let Ledger { is_online, totals, .. } = self.ledgers.get(cpu as usize)?.as_ref()?;
+        let is_missing = *is_online && totals[series].state != State::Live;
+        Some(Part { cpu, value: totals[series].value, is_online: *is_online, is_missing })
+    }
+
+    pub fn parts(&self, series: usize) -> impl Iterator<Item = Part> {
+        (0..self.ledgers.len() as u32).filter_map(move |cpu| self.part(cpu, series))
+    }
+
+    /// `None` if one of the unit's online CPUs lacks the series.
+    fn total(&self, unit: &Unit, series: usize) -> Option<u128> {
+        let mut parts = unit.cpus.iter().filter_map(|&cpu| self.part(cpu, series));
+        parts.try_fold(None, |sum: Option<u128>, part| {
+            (!part.is_missing).then(|| part.value.map(|value| value + sum.unwrap_or(0)).or(sum))
+        })?
     }
 
     pub fn report(
@@ -135,19 +159,34 @@ impl Counts {
         snapshot: &mut Snapshot,
     ) {
         let columns = Shares::columns(&self.program);
-        let topdown = self.program.series.iter().position(|s| s.metric == Metric::TopdownSlots);
+        let first_of = |metric| self.program.series.iter().position(|s| s.metric == metric);
+        let (topdown, unhalted) =
+            (first_of(Metric::TopdownSlots), first_of(Metric::UnhaltedSeconds));
         for unit in &units.all {
+            let has_topdown = self.program.has_topdown_in(unit.scope);
             let mut add = |metric, labels: &[&'static str], value| {
                 snapshot.add(Some(unit.scope), metric, Point::new(&unit.subject, labels, value));
             };
             for (index, series) in self.program.series.iter().enumerate() {
                 if settings.carries(unit.scope, series.metric)
+                    && (has_topdown || series.collector != Collector::Topdown)
                     && let Some(total) = self.total(unit, index)
                 {
-                    add(series.metric, &series.labels, Value::Integer(total));
+                    add(series.metric, &series.labels, scaled(total, series.scale));
                 }
             }
-            if topdown.is_some_and(|series| self.total(unit, series).is_some()) {
+            if settings.carries(unit.scope, Metric::Frequency)
+                && unhalted.is_some_and(|series| self.total(unit, series).is_some())
+            {
+                let mut sum = Fraction::default();
+                self.ledgers(unit)
+                    .flat_map(|ledger| ledger.frequency.until(slice))
+                    .for_each(|f| sum.add(*f));
+                sum.value()
+                    .into_iter()
+                    .for_each(|hertz| add(Metric::Frequency, &[], Value::Float(hertz.round())));
+            }
+            if has_topdown && topdown.is_some_and(|series| self.total(unit, series).is_some()) {
                 let mut sums = vec![Fraction::default(); columns.len()];
                 self.ledgers(unit).for_each(|ledger| ledger.shares.sum_into(slice, &mut sums));
                 for (series, share) in
@@ -197,39 +236,4 @@ impl Counts {
 
 fn ledger_of(ledgers: &mut [Option<Ledger>], at: At) -> Option<&mut Ledger> {
     ledgers.get_mut(at.cpu as usize)?.as_mut()
-}
-
-impl Ledger {
-    fn new(program: &Program) -> Self {
-        let total = |inputs| Total { value: None, seen: vec![0; inputs], state: State::Absent };
-        Self {
-            is_online: true,
-            estimates: vec![Estimate::default(); program.events.len()],
-            totals: program.series.iter().map(|series| total(series.inputs.len())).collect(),
-            shares: Shares::new(program),
-        }
-    }
-
-    fn settle(&mut self, program: &Program, silent: &[usize], now: Duration, rises: &mut [f64]) {
-        if self.is_online {
-            self.estimates.iter_mut().for_each(|estimate| estimate.catch_up(now));
-        }
-        for (total, series) in self.totals.iter_mut().zip(&program.series) {
-            let best = |event| if silent.contains(event) { State::Silent } else { State::Live };
-            let states = series.needs.iter().map(|e| self.estimates[*e].state.min(best(e)));
-            total.state = states.min().unwrap_or(State::Absent);
-            if total.state != State::Live {
-                continue;
-            }
-            for (&event, &seen) in series.inputs.iter().zip(&total.seen) {
-                rises[event] = self.estimates[event].total.wrapping_sub(seen) as f64;
-            }
-            // Without a result the counts stay for the next time.
-            let Some(rise) = series.formula.evaluate(rises) else { continue };
-            total.value = Some(total.value.unwrap_or(0).saturating_add(rise.round() as u64));
-            for (&event, seen) in series.inputs.iter().zip(&mut total.seen) {
-                *seen = self.estimates[event].total;
-            }
-        }
-    }
 }

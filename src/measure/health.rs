@@ -1,10 +1,11 @@
 //! The metrics that tell what is measured, how, and what is not.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::catalog::{Family, Latency, Method};
 use crate::host::CpuModel;
-use crate::model::{CoreType, Metric, Point, Problem, Snapshot, Subject, Value};
+use crate::model::{Collector, CoreType, Metric, Point, Problem, Snapshot, Subject, Value};
 
 /// The subject of health that is kept per core type.
 pub fn subject(core_type: Option<CoreType>) -> Arc<Subject> {
@@ -48,8 +49,33 @@ pub fn add_info(snapshot: &mut Snapshot, metric: Metric, subject: &Arc<Subject>)
 }
 
 pub fn add_problem(snapshot: &mut Snapshot, problem: Problem) {
+    if snapshot.problems.iter().any(|known| known.key() == problem.key()) {
+        return;
+    }
     let labels = [problem.collector.name(), problem.reason.name()];
     let point = Point::new(&subject(problem.core_type), &labels, Value::Integer(1));
     snapshot.add(None, Metric::CollectorProblem, point);
     snapshot.problems.push(problem);
+}
+
+/// Whether each collector is up, and its least coverage, over the programs that serve it.
+#[derive(Default)]
+pub struct Standings(BTreeMap<(Option<CoreType>, Collector), (bool, Option<f64>)>);
+
+impl Standings {
+    pub fn add(&mut self, of: (Option<CoreType>, Collector), is_up: bool, coverage: Option<f64>) {
+        let (any_up, least) = self.0.entry(of).or_default();
+        *any_up |= is_up;
+        *least = least.iter().copied().chain(coverage.filter(|_| is_up)).reduce(f64::min);
+    }
+
+    pub fn report(self, snapshot: &mut Snapshot) {
+        for ((core_type, collector), (is_up, coverage)) in self.0 {
+            let point = |value| Point::new(&subject(core_type), &[collector.name()], value);
+            snapshot.add(None, Metric::CollectorUp, point(Value::Integer(is_up.into())));
+            if let Some(coverage) = coverage {
+                snapshot.add(None, Metric::Coverage, point(Value::Float(coverage.min(1.0))));
+            }
+        }
+    }
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cgroups::Attribution;
-use super::health;
+use super::health::{self, Standings};
 use super::memory::MemoryTally;
 use super::meter::Meter;
 use super::overhead::Overhead;
 use super::sliding::Clock;
+use super::tiling::Tilings;
 use crate::catalog::Family;
 use crate::collect::{At, Run, Sink};
-use crate::host::{Cgroups, Cpu, Host, Layout};
+use crate::host::{Cgroups, Cpu, Host, Layout, Topology};
 use crate::model::{Activity, MemorySample, Metric, Problem, Settings, Snapshot, Subject};
 use crate::perf::Delta;
 use crate::plan::{Program, Schedule};
@@ -23,6 +24,7 @@ pub struct Measurer {
     layout: Layout,
     identity: Vec<(Metric, Arc<Subject>)>,
     meters: Vec<Meter>,
+    tilings: Tilings,
     cgroups: Attribution,
     overhead: Overhead,
 }
@@ -41,6 +43,7 @@ impl Measurer {
             layout: Layout::new(&host.topology, settings.cache_level),
             identity: health::identity(&host.model, family, source),
             meters: Vec::new(),
+            tilings: Tilings::default(),
             cgroups: Attribution::new(settings, &host.topology),
             overhead: Overhead::default(),
         }
@@ -51,17 +54,16 @@ impl Measurer {
         self.meters.iter_mut().for_each(|meter| meter.counts.settle(now));
         if !is_paused {
             self.meters.iter().for_each(|meter| meter.report(&self.settings, slice, &mut snapshot));
+            self.tilings.report(&self.meters, &self.settings, &mut snapshot);
             let presence: Vec<_> = self.meters.iter().map(Meter::presence).collect();
             self.cgroups.report(&presence, now, slice, &mut snapshot);
         }
+        let mut standings = Standings::default();
         for (program, meter) in self.meters.iter().enumerate() {
-            meter.report_health(
-                self.cgroups.coverage(program, slice),
-                self.clock,
-                now,
-                &mut snapshot,
-            );
+            let attributed = self.cgroups.coverage(program, slice);
+            meter.report_health(attributed, self.clock, now, &mut standings, &mut snapshot);
         }
+        standings.report(&mut snapshot);
         let cpus = self.meters.first().map_or(0, |software| software.counts.online_cpus());
         self.overhead.report(self.clock, now, cpus, self.settings.overhead_budget, &mut snapshot);
         problems.iter().for_each(|problem| health::add_problem(&mut snapshot, problem.clone()));
@@ -79,9 +81,19 @@ impl Sink for Measurer {
         self.cgroups.add_program(program);
     }
 
+    fn topology_known(&mut self, topology: &Topology) {
+        let spans: BTreeSet<_> =
+            self.meters.iter().filter_map(|meter| meter.program.span).collect();
+        for span in spans {
+            self.tilings.follow(span, topology, &mut self.layout, &self.settings);
+        }
+    }
+
     fn cpu_joined(&mut self, at: At, cpu: &Cpu) {
         let meter = &mut self.meters[at.program];
-        meter.units.add(cpu, meter.program.core_type, &mut self.layout, &self.settings);
+        if meter.program.span.is_none() {
+            meter.units.add(cpu, meter.program.core_type(), &mut self.layout, &self.settings);
+        }
         for unit in &meter.units.all[meter.tallies.len()..] {
             let is_wanted = meter.program.sampler.is_some()
                 && MemoryTally::is_wanted(unit.scope, &self.settings);
@@ -90,7 +102,7 @@ impl Sink for Measurer {
                 .push(is_wanted.then(|| Box::new(MemoryTally::new(unit.scope, &self.settings))));
         }
         self.cgroups.join(at, cpu);
-        meter.counts.join(at);
+        meter.counts.join(at, cpu);
     }
 
     fn cpu_left(&mut self, at: At) {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::cgroups::Presence;
 use super::counts::Counts;
 use super::estimate::State;
-use super::health;
+use super::health::{self, Standings};
 use super::memory::MemoryTally;
 use super::sliding::{Clock, Slice, Sliding};
 use super::units::Units;
 use crate::model::{Collector, Metric, Point, Reason, Settings, Snapshot, Value};
-use crate::plan::Program;
+use crate::plan::{Place, Program};
 
 /// All that one program has measured, by CPU.
 pub struct Meter {
@@ -47,7 +47,7 @@ impl Meter {
         for (unit, tally) in self.units.all.iter().zip(&self.tallies) {
             let mut online = unit.cpus.iter().filter(|&&cpu| self.counts.is_online(cpu));
             // The software program has every CPU, and no core type.
-            if self.program.is_software {
+            if self.program.place == Place::Software {
                 let cpus = Value::Integer(online.count() as u64);
                 snapshot.add(Some(unit.scope), Metric::Cpus, Point::new(&unit.subject, &[], cpus));
             } else if let Some(tally) = tally
@@ -85,10 +85,11 @@ impl Meter {
         attributed: Option<f64>,
         clock: Clock,
         now: Duration,
+        standings: &mut Standings,
         snapshot: &mut Snapshot,
     ) {
         let (program, slice) = (&self.program, clock.slice(now));
-        let subject = health::subject(program.core_type);
+        let subject = health::subject(program.core_type());
         let add = |snapshot: &mut Snapshot, metric, labels: &[&'static str], value| {
             snapshot.add(None, metric, Point::new(&subject, labels, value));
         };
@@ -103,15 +104,7 @@ impl Meter {
                     self.counts.coverage(collector, slice),
                 ),
             };
-            add(snapshot, Metric::CollectorUp, &[collector.name()], Value::Integer(is_up.into()));
-            if let Some(coverage) = coverage.filter(|_| is_up) {
-                add(
-                    snapshot,
-                    Metric::Coverage,
-                    &[collector.name()],
-                    Value::Float(coverage.min(1.0)),
-                );
-            }
+            standings.add((program.core_type(), collector), is_up, coverage);
             if self.counts.has(collector, State::Waiting) {
                 let detail = "an event has not been measured yet".into();
                 health::add_problem(
@@ -126,7 +119,7 @@ impl Meter {
         if let Some(sampler) = program.sampler.as_ref().filter(|_| !self.sampling_cpus.is_empty()) {
             add(snapshot, Metric::SamplerThrottles, &[], Value::Integer(self.throttles));
             let info = health::sampler(
-                program.core_type,
+                program.core_type(),
                 sampler.method,
                 Some(sampler.latency),
                 sampler.min_latency,

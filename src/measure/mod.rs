@@ -5,6 +5,7 @@ mod cgroups;
 mod counts;
 mod estimate;
 mod health;
+mod ledger;
 mod measurer;
 mod memory;
 mod meter;
@@ -13,6 +14,7 @@ mod pipeline;
 mod replay;
 mod shares;
 mod sliding;
+mod tiling;
 mod units;
 
 pub use pipeline::Pipeline;

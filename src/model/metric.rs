@@ -59,6 +59,12 @@ metrics! {
         "Branches retired.";
     BranchMisses: Counter "branch_misses_total" []
         "Branches retired that were mispredicted.";
+    UnhaltedSeconds: Counter "unhalted_seconds_total" []
+        "Time in which a CPU was not halted. Cycles over this is the effective frequency.";
+    Frequency: Gauge "frequency_hertz" []
+        "Cycles a second while not halted, over the sliding window.";
+    Events: Counter "events_total" ["event", "unit"]
+        "The events of --event, scaled as perf stat prints them. Only those with a unit have that label.";
     TopdownSlots: Counter "topdown_slots_total" ["category"]
         "Pipeline slots by topdown level 1 category.";
     TopdownRatio: Gauge "topdown_ratio" ["category"]
@@ -77,6 +83,14 @@ metrics! {
         "Latency of the whole instruction of sampled loads in core cycles, waiting included.";
     LoadLatencyPercentile: Gauge "load_latency_percentile_cycles" ["level", "percentile"]
         "Percentile of load latency in core cycles, over the sliding window. Absent on too few samples.";
+    DramBytes: Counter "dram_bytes_total" ["direction"]
+        "Bytes that the memory controllers moved: read, write, or unknown where the hardware cannot tell.";
+    L3Accesses: Counter "l3_accesses_total" []
+        "Requests to the L3, prefetches included.";
+    L3Misses: Counter "l3_misses_total" []
+        "Requests that missed the L3.";
+    Energy: Counter "energy_joules_total" ["domain"]
+        "Energy by domain: package (which includes cores and gpu), dram, and platform (which includes all).";
 
     CollectorUp: Gauge "uarch_collector_up" ["collector"]
         "1 if the collector is measuring, 0 if all of its series are absent.";
@@ -140,6 +154,9 @@ impl Metric {
             | InstructionLatency
             | LoadLatencyPercentile => Some(Collector::Memory),
             CpuSeconds | L3Caches => Some(Collector::Cgroups),
+            DramBytes | L3Accesses | L3Misses | Energy => Some(Collector::Uncore),
+            UnhaltedSeconds | Frequency => Some(Collector::Frequency),
+            Events => Some(Collector::Events),
             _ => None,
         }
     }
@@ -150,7 +167,12 @@ impl Metric {
         match scope {
             Scope::Cgroup => {
                 !matches!(self, Cpus | Branches | BranchMisses | TopdownDetailSlots | DemandFills)
+                    && !matches!(
+                        self.collector(),
+                        Some(Collector::Uncore | Collector::Frequency | Collector::Events)
+                    )
             }
+            Scope::Core | Scope::Cpu if self.collector() == Some(Collector::Uncore) => false,
             _ => self.collector() != Some(Collector::Cgroups),
         }
     }
@@ -167,9 +189,12 @@ impl Metric {
             ),
             Scope::Core | Scope::Cpu => {
                 self.collector() == Some(Collector::Software)
-                    || matches!(self, Cpus | Cycles | Instructions | TopdownSlots | TopdownRatio)
+                    || matches!(
+                        self,
+                        Cpus | Cycles | Instructions | Events | TopdownSlots | TopdownRatio
+                    )
             }
-            Scope::Cache => self != InstructionLatency,
+            Scope::Cache => !matches!(self, InstructionLatency | DramBytes | Energy),
             Scope::Host | Scope::Socket | Scope::Die | Scope::Numa => true,
         }
     }

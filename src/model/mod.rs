@@ -1,6 +1,7 @@
 //! The words that all stages share.
 
 mod cpu_set;
+mod event_syntax;
 mod histogram;
 mod memory;
 mod metric;
@@ -9,8 +10,10 @@ mod scope;
 mod settings;
 mod snapshot;
 mod topdown;
+mod uncore;
 
 pub use cpu_set::{CpuListError, CpuSet, MAX_CPUS};
+pub use event_syntax::{EventGroup, EventList, EventSource, EventSpec, Exclude};
 pub use histogram::Histogram;
 pub use memory::{Level, MemorySample, Op, Snoop};
 pub use metric::{Definition, Kind, Metric};
@@ -19,6 +22,7 @@ pub use scope::{CoreType, Scope};
 pub use settings::{CgroupSettings, MemorySettings, Paths, Settings};
 pub use snapshot::{Family, OwnLabels, Point, Snapshot, Subject, Value};
 pub use topdown::{Category, Detail};
+pub use uncore::{Direction, Domain};
 
 /// Defines an enum whose variants appear in labels, flags and data files under snake_case names.
 macro_rules! vocabulary {

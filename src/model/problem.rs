@@ -11,6 +11,16 @@ vocabulary! {
         Fills,
         Memory,
         Cgroups,
+        Uncore,
+        Frequency,
+        Events,
+    }
+}
+
+impl Collector {
+    /// Those with flags of their own.
+    pub fn switchable() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|&collector| collector != Self::Events)
     }
 }
 
@@ -30,6 +40,10 @@ vocabulary! {
         NoPmu,
         UnsupportedCpu,
         UnsupportedEvent,
+        NoUncore,
+        NoTracefs,
+        GroupTooLarge,
+        WholeCoreOnly,
         OldKernel,
         PermissionDenied,
         #[strum(serialize = "paranoid_3")]
@@ -60,6 +74,12 @@ impl Reason {
             Self::NoPmu => "the kernel sees no hardware counters, as in most virtual machines",
             Self::UnsupportedCpu => "this CPU model has no such events, or none that are known",
             Self::UnsupportedEvent => "the kernel or the hypervisor does not offer an event",
+            Self::NoUncore => "the kernel has no PMU for the memory controllers, the L3 or energy",
+            Self::NoTracefs => "tracefs cannot be read, so no tracepoint has a number",
+            Self::GroupTooLarge => "a group of --event needs more counters than there are",
+            Self::WholeCoreOnly => {
+                "before Ice Lake, topdown is valid only for all threads of a core"
+            }
             Self::OldKernel => "the kernel is too old to give this",
             Self::PermissionDenied => "the process may not count events on whole CPUs",
             Self::Paranoid3 => "kernel.perf_event_paranoid is above 2, which refuses CAP_PERFMON",
@@ -84,7 +104,9 @@ impl Reason {
                 "systemd keeps no units in cgroup v1's perf_event, so they count as /"
             }
             Self::NoMatchingCgroup => "no cgroup matches --cgroups.only",
-            Self::UnmeasuredCpus => "what cgroups do on the CPUs that are not measured is left out",
+            Self::UnmeasuredCpus => {
+                "what happens on the CPUs that are not measured, or is counted there, is left out"
+            }
             Self::Throttled => "the kernel's limit on samples would stop the counters too",
             Self::Paused => "SIGUSR1 has freed all counters",
             Self::KernelError => "the kernel gave an unexpected error",
@@ -97,6 +119,14 @@ impl Reason {
             Self::UnsupportedCpu => "switch the collector off with --no-collector.NAME",
             Self::UnsupportedEvent => {
                 "run on bare metal with a current kernel, or switch the collector off"
+            }
+            Self::NoUncore => {
+                "on bare metal, load the modules intel_uncore or amd_uncore, and rapl; DRAM on Zen 4 needs Linux 6.7"
+            }
+            Self::NoTracefs => "mount /sys/kernel/tracing, and let the exporter's user read it",
+            Self::GroupTooLarge => "split the group, or let it be split: {…}:W",
+            Self::WholeCoreOnly => {
+                "use the scope core, measure both threads of each core, and restart after switching SMT"
             }
             Self::OldKernel => "use Linux 6.1 or later",
             Self::PermissionDenied => "grant CAP_PERFMON, or run as root",

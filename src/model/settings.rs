@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Collector, CpuSet, Level, Metric, Scope};
+use super::{Collector, CpuSet, EventGroup, Level, Metric, Scope};
 
 /// What to measure, after flags and the config file are merged and checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +15,9 @@ pub struct Settings {
     pub cache_level: Option<u8>,
     /// `None`: all that are not isolated.
     pub cpus: Option<CpuSet>,
+    /// Never `Events`, which runs if there are any.
     pub collectors: BTreeSet<Collector>,
+    pub events: Vec<EventGroup>,
     pub memory: MemorySettings,
     pub cgroups: CgroupSettings,
     /// The span of the ratio and percentile gauges.
@@ -69,7 +71,8 @@ impl Default for Settings {
             widened: BTreeSet::new(),
             cache_level: None,
             cpus: None,
-            collectors: Collector::ALL.iter().copied().collect(),
+            collectors: Collector::switchable().collect(),
+            events: Vec::new(),
             memory: MemorySettings {
                 every: Duration::from_secs(10),
                 window: Duration::from_secs(1),

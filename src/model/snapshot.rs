@@ -99,9 +99,11 @@ impl Point {
         Self { subject: Arc::clone(subject), own, value }
     }
 
-    /// All labels of this point of `metric`: the subject's, then the metric's own.
+    /// All labels of this point of `metric`: the subject's, then those of the metric's own that
+    /// have a value.
     pub fn labels(&self, metric: Metric) -> impl Iterator<Item = (&'static str, &str)> {
         let own = metric.definition().labels.iter().copied().zip(self.own);
+        let own = own.filter(|(_, value)| !value.is_empty());
         self.subject.labels.iter().map(|(name, value)| (*name, value.as_str())).chain(own)
     }
 }

@@ -30,6 +30,12 @@ pub fn open(event: &Event, on: Target, leader: Option<&OwnedFd>) -> Result<Owned
     };
     attr.__bindgen_anon_3.config1 = event.config[1];
     attr.__bindgen_anon_4.config2 = event.config[2];
+    attr.set_exclude_user(event.exclude.user.into());
+    attr.set_exclude_kernel(event.exclude.kernel.into());
+    attr.set_exclude_hv(event.exclude.hv.into());
+    attr.set_exclude_idle(event.exclude.idle.into());
+    attr.set_exclude_host(event.exclude.host.into());
+    attr.set_exclude_guest(event.exclude.guest.into());
     attr.set_disabled(leader.is_none().into());
     if let Some(sampling) = event.sampling {
         attr.__bindgen_anon_1.sample_period = sampling.period;

@@ -67,7 +67,11 @@ impl Sampler {
             let events = leader
                 .chain([&terms])
                 .map(|terms| {
-                    pmu.encode(terms).map(|config| Event { kind: pmu.kind, config, sampling })
+                    pmu.encode(terms).map(|config| Event {
+                        config,
+                        sampling,
+                        ..Event::counting(pmu.kind, 0)
+                    })
                 })
                 .collect::<Result<_, _>>()
                 .map_err(|error| (missing, error.to_string()))?;

@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Program, Refusal, Sampler};
+use crate::model::Reason;
+use crate::perf::Errno;
 
 /// A program's events, packed into the counters that one CPU has free.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,7 +36,7 @@ pub fn schedule(program: &Program, fits: impl FnMut(&[usize]) -> Result<(), Refu
     packer.pack(program.rotating.iter().filter_map(keep).collect());
 
     let mut schedule = packer.schedule;
-    schedule.always = [&program.base, &program.fixed].into_iter().filter_map(keep).collect();
+    schedule.always = program.always_on().filter_map(keep).collect();
     if schedule.turns.len() == 1 && !program.sampler.as_ref().is_some_and(Sampler::displaces_turns)
     {
         schedule.always.append(&mut schedule.turns);
@@ -87,8 +89,26 @@ impl<F: FnMut(&[usize]) -> Result<(), Refusal>> Packer<'_, F> {
                 _ => self.admit(event, true),
             }
         }
-        program.base.iter().for_each(|&event| self.admit(event, true));
+        program.base.iter().chain(&program.clocks).for_each(|&event| self.admit(event, true));
         program.rotating.iter().flatten().for_each(|&event| self.admit(event, false));
+        program.strict.iter().for_each(|set| self.admit_whole(set));
+    }
+
+    fn admit_whole(&mut self, set: &[usize]) {
+        let of_member = set.iter().find_map(|event| self.schedule.left_out.get(event)).cloned();
+        let refusal = match of_member.clone().map_or_else(|| self.try_beside_resident(set), Err) {
+            Ok(()) => return,
+            // Each member runs alone, so the kernel objects to their number.
+            Err(Refusal::Kernel(Errno::INVAL)) if of_member.is_none() => {
+                let names: Vec<_> =
+                    set.iter().map(|&event| self.program.events[event].name.as_str()).collect();
+                let detail = format!("{{{}}}, beside the events that stay on", names.join(","));
+                Refusal::Known(Reason::GroupTooLarge, detail)
+            }
+            Err(refusal) => refusal,
+        };
+        set.iter()
+            .for_each(|&event| _ = self.schedule.left_out.entry(event).or_insert(refusal.clone()));
     }
 
     fn admit(&mut self, event: usize, stays_on: bool) {

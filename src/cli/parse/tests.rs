@@ -18,6 +18,7 @@ fn with_file(yaml: impl AsRef<[u8]>, line: &str) -> Result<(Flags, Settings), St
 
 fn unusual() -> Settings {
     Settings {
+        events: Vec::new(),
         scopes: [Scope::Cpu, Scope::Numa].into(),
         widened: [
             (Scope::Cpu, Metric::Branches),

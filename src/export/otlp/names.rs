@@ -4,7 +4,8 @@
 use crate::model::{Family, Kind};
 
 /// The endings that the translation appends for a unit.
-const UNITS: [(&str, &str); 3] = [("_seconds", "s"), ("_bytes", "By"), ("_joules", "J")];
+const UNITS: [(&str, &str); 4] =
+    [("_seconds", "s"), ("_hertz", "Hz"), ("_bytes", "By"), ("_joules", "J")];
 /// The endings that stay, and their units. Those in braces are not translated.
 const KEPT: [(&str, &str); 12] = [
     ("_ratio", "1"),
@@ -44,6 +45,7 @@ mod tests {
             "s" => "seconds",
             "By" => "bytes",
             "J" => "joules",
+            "Hz" => "hertz",
             "" | "1" => "",
             annotation => {
                 assert!(annotation.starts_with('{') && annotation.ends_with('}'), "{annotation}");

@@ -129,7 +129,7 @@ impl Account {
     ) {
         self.is_reported = true;
         let is_everywhere = |metric| {
-            presence.iter().all(|on| on.program.is_software || on.metrics.contains(&metric))
+            presence.iter().all(|on| on.program.tap.is_none() || on.metrics.contains(&metric))
         };
         let mut add = |metric, value| {
             snapshot.add(Some(Scope::Cgroup), metric, Point::new(&self.subject, &[], value));
@@ -180,7 +180,7 @@ impl Part {
         snapshot: &mut Snapshot,
     ) {
         let subject =
-            &*self.subject.get_or_insert_with(|| owner.with_core_type(on.program.core_type));
+            &*self.subject.get_or_insert_with(|| owner.with_core_type(on.program.core_type()));
         let mut add = |metric, labels: &[&'static str], value| {
             if on.metrics.contains(&metric) && settings.carries(Scope::Cgroup, metric) {
                 snapshot.add(Some(Scope::Cgroup), metric, Point::new(subject, labels, value));

@@ -1,0 +1,6 @@
+# Intel Skylake to Comet Lake.
+extends: [haswell, intel-loads]
+cpus:
+  - vendor: intel
+    family: 6
+    models: [[0x4e, 0x4e], [0x5e, 0x5e], [0x8e, 0x8e], [0x9e, 0x9e], [0xa5, 0xa6]]

@@ -1,0 +1,94 @@
+//! What one program has counted on one CPU.
+
+use std::time::Duration;
+
+use super::estimate::{Estimate, State};
+use super::shares::Shares;
+use super::sliding::{Fraction, Sliding};
+use crate::host::Cpu;
+use crate::plan::{Program, Series};
+
+pub struct Ledger {
+    pub is_online: bool,
+    pub core: [i32; 4],
+    /// By event.
+    pub estimates: Vec<Estimate>,
+    /// By series.
+    pub totals: Vec<Total>,
+    pub shares: Shares,
+    /// Cycles over unhalted seconds.
+    pub frequency: Sliding<Fraction>,
+}
+
+pub struct Total {
+    /// `None` until its formula first gave a result. 64 bits of RAPL's units last only months.
+    pub value: Option<u128>,
+    /// The totals of its inputs that `value` accounts for.
+    seen: Vec<u64>,
+    /// The worst state of the events that it needs.
+    pub state: State,
+}
+
+impl Ledger {
+    pub fn new(program: &Program, cpu: &Cpu) -> Self {
+        let total = |inputs| Total { value: None, seen: vec![0; inputs], state: State::Absent };
+        Self {
+            is_online: true,
+            core: cpu.core_key(),
+            estimates: vec![Estimate::default(); program.events.len()],
+            totals: program.series.iter().map(|series| total(series.inputs.len())).collect(),
+            shares: Shares::new(program),
+            frequency: Sliding::default(),
+        }
+    }
+
+    pub fn catch_up(&mut self, now: Duration) {
+        if self.is_online {
+            self.estimates.iter_mut().for_each(|estimate| estimate.catch_up(now));
+        }
+    }
+}
+
+/// Runs a series' formula over all that a team has counted since the last time, and credits its
+/// first member. A team is one CPU, or a core that must have so many `threads` online.
+pub fn settle(
+    team: &mut [&mut Ledger],
+    (index, series): (usize, &Series),
+    threads: Option<usize>,
+    silent: &[usize],
+    rises: &mut [f64],
+) {
+    let online = team.iter().filter(|ledger| ledger.is_online).count();
+    let is_whole = online == 0 || threads.is_none_or(|threads| threads == online);
+    let best = |event| if silent.contains(event) { State::Silent } else { State::Live };
+    let needed = team
+        .iter()
+        .flat_map(|ledger| series.needs.iter().map(|e| ledger.estimates[*e].state.min(best(e))));
+    let state = needed.min().filter(|_| is_whole).unwrap_or(State::Absent);
+    team.iter_mut().for_each(|ledger| ledger.totals[index].state = state);
+
+    let mut rise = None;
+    if state == State::Live {
+        for (input, &event) in series.inputs.iter().enumerate() {
+            let of = |ledger: &&mut Ledger| {
+                ledger.estimates[event].total.wrapping_sub(ledger.totals[index].seen[input])
+            };
+            rises[event] = team.iter().map(|ledger| of(ledger) as f64).sum();
+        }
+        rise = series.formula.evaluate(rises);
+    }
+    // Without a result the counts stay for the next time. Those of half a core are of no use.
+    if rise.is_none() && is_whole {
+        return;
+    }
+    for ledger in team {
+        let total = &mut ledger.totals[index];
+        if let Some(rise) = &mut rise {
+            total.value =
+                Some(total.value.unwrap_or(0) + u128::from(std::mem::take(rise).round() as u64));
+        }
+        for (&event, seen) in series.inputs.iter().zip(&mut total.seen) {
+            *seen = ledger.estimates[event].total;
+        }
+    }
+}
