@@ -34,6 +34,11 @@ collector:
   fills: true
   memory: true
   cgroups: true
+  uncore: true
+  frequency: true
+
+# Further events, as for `perf stat -e`:
+# event: [dTLB-load-misses, "{cycles:k,instructions:k}"]
 
 memory:
   every: 10s

@@ -69,7 +69,8 @@ impl<K: Kernel> Post<K> {
         self.counters = Counters::closed(Rc::clone(&old));
         let new = planner.strict(kernel, at.cpu);
         // While the kernel shares the counters out, a part of the time is better than none.
-        let keeps = new == *old || (!is_starving && new.events().count() < old.events().count());
+        let is_worse = new.is_crowded_out() && new.events().count() < old.events().count();
+        let keeps = new == *old || (!is_starving && is_worse);
         let schedule: Rc<Schedule> = if keeps { old } else { Rc::new(new) };
         if !keeps {
             log::debug!("CPU {} now has {} turns", at.cpu, schedule.turns.len());

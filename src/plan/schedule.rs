@@ -96,15 +96,20 @@ impl<F: FnMut(&[usize]) -> Result<(), Refusal>> Packer<'_, F> {
 
     fn admit_whole(&mut self, set: &[usize]) {
         let of_member = set.iter().find_map(|event| self.schedule.left_out.get(event)).cloned();
+        let known = |reason| {
+            let names: Vec<_> = set.iter().map(|&e| self.program.events[e].name.as_str()).collect();
+            Refusal::Known(
+                reason,
+                format!("{{{}}} without :W, beside the events that stay on", names.join(",")),
+            )
+        };
+        let (too_large, busy) = (known(Reason::GroupTooLarge), known(Reason::CountersBusy));
         let refusal = match of_member.clone().map_or_else(|| self.try_beside_resident(set), Err) {
             Ok(()) => return,
-            // Each member runs alone, so the kernel objects to their number.
-            Err(Refusal::Kernel(Errno::INVAL)) if of_member.is_none() => {
-                let names: Vec<_> =
-                    set.iter().map(|&event| self.program.events[event].name.as_str()).collect();
-                let detail = format!("{{{}}}, beside the events that stay on", names.join(","));
-                Refusal::Known(Reason::GroupTooLarge, detail)
-            }
+            // Each member runs alone, so the objection is to their number.
+            Err(Refusal::Kernel(Errno::INVAL)) if of_member.is_none() => too_large,
+            // Not `Busy`, which would have the kernel share the base's counters with it.
+            Err(Refusal::Busy) if of_member.is_none() => busy,
             Err(refusal) => refusal,
         };
         set.iter()

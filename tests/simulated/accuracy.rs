@@ -81,7 +81,7 @@ fn a_steady_load_is_measured_right_in_every_series() {
             let what = (&machine.host.model.name, metric, &labels);
             assert_within(0.5, scrape.host(metric, &labels), value, what);
         }
-        Collector::ALL.iter().for_each(|&collector| scrape.assert_healthy(collector));
+        Collector::switchable().for_each(|collector| scrape.assert_healthy(collector));
     }
 }
 

@@ -264,7 +264,7 @@ fn a_pause_frees_every_counter_and_totals_go_on_after_it() {
     assert_eq!((sim.usage().open_fds, sim.usage().locked_bytes), (0, 0));
     let paused = rig.scrape_after(100.0);
     assert!(paused.0.families.iter().all(|family| family.scope.is_none()));
-    Collector::ALL.iter().for_each(|&collector| paused.assert_down(collector, Reason::Paused));
+    Collector::switchable().for_each(|collector| paused.assert_down(collector, Reason::Paused));
 
     rig.set_paused(false);
     let after = rig.scrape_after(20.6);

@@ -19,7 +19,7 @@ fn assert_within_series_budget(more_levels: &[Level]) {
     sim.set_watchdog(true);
     let scrape = Rig::start(&sim, &Settings::default()).scrape_after(32.0);
 
-    Collector::ALL.iter().for_each(|&collector| scrape.assert_healthy(collector));
+    Collector::switchable().for_each(|collector| scrape.assert_healthy(collector));
     assert_eq!(scrape.sum(Scope::Socket, Metric::Cpus, &[]), 384.0);
     assert_eq!(scrape.by(Scope::Cache, Metric::MemorySamples, "cache_id").len(), 24);
     assert_eq!(

@@ -14,7 +14,7 @@ fn only_online_cpus_are_opened_even_without_cpu_0() {
     let sim = busy(Machine::zen4(Shape::smt(1, 2, 2)));
     [0, 2, 4, 5, 6].into_iter().for_each(|cpu| sim.set_online(cpu, false));
     let scrape = Rig::start(&sim, &settings()).scrape_after(3.0);
-    Collector::ALL.iter().for_each(|&collector| scrape.assert_healthy(collector));
+    Collector::switchable().for_each(|collector| scrape.assert_healthy(collector));
     assert_eq!(measured(&scrape), ["1", "3", "7"]);
     // A cache is named after its lowest online CPU.
     let caches = scrape.by(Scope::Cache, Metric::Cpus, "cache_id");

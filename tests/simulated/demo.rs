@@ -30,7 +30,7 @@ fn the_episode_shows_on_its_caches_then_ends_and_recurs() {
     let mut rig = Rig::start(&sim, &Settings::default());
     let (early, calm) = (rig.scrape_after(5.0), rig.scrape_after(10.0));
     assert_eq!(calm.sum(None, Metric::CpuInfo, &[("source", "simulated")]), 1.0);
-    Collector::ALL.iter().for_each(|&collector| calm.assert_healthy(collector));
+    Collector::switchable().for_each(|collector| calm.assert_healthy(collector));
     assert_eq!(cross_ccx_caches(&early, &calm), [0; 0]);
     assert_eq!(cross_ccx_caches(&calm, &rig.scrape_after(15.0)), demo::EPISODE_CACHES);
 

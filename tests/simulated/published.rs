@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use uarch_exporter::host::Vendor;
 use uarch_exporter::model::{Collector, Metric, Scope, Settings};
 use uarch_sim::{Machine, Shape, Sim};
 
+use crate::families::plain;
 use crate::rig::{Rig, Scrape, assert_within, counting, only};
 
 const SPAN: Duration = Duration::from_secs(5);
@@ -127,6 +129,33 @@ fn zen4_pipeline_utilisation() {
         assert_level1(&scrape, printed);
         assert_eq!(scrape.host(Metric::TopdownRatio, &[("category", "smt_contention")]), 0.0);
     }
+}
+
+/// From an N2 with the erratum. perf's formulas of that time took no account of mispredicts.
+#[test]
+fn neoverse_n2_with_its_erratum() {
+    let counts = [
+        (0x3c, 3_408_960_257),
+        (0x3f, 19_576_079_610),
+        (0x3b, 877_673_452),
+        (0x3a, 876_324_270),
+        // perf counted these two in groups of their own, whose cycles differ a little.
+        (0x3e, (7_961_814_801u128 * 3_408_960_257 / 3_406_548_064) as u64),
+        (0x3d, (11_746_647_747u128 * 3_408_960_257 / 3_415_528_440) as u64),
+    ];
+    let scrape = measure(|shape| plain(Vendor::Arm, [0x41, 0xd49, 0], shape), &counts);
+    let slots = scrape.by(Scope::Host, Metric::TopdownSlots, "category");
+    let printed = [
+        ("retiring", 5.1),
+        ("bad_speculation", 0.0),
+        ("frontend_bound", 26.7),
+        ("backend_bound", 68.8),
+    ];
+    // perf divides by five slots a cycle, so its shares add up to 100.6 %.
+    let all = 5.0 * scrape.host(Metric::Cycles, &[]);
+    printed
+        .into_iter()
+        .for_each(|(category, percent)| assert_percent(slots[category] / all, percent, category));
 }
 
 /// Fills from a cache of the other socket in 5 s, for the caches 0, 8, 16 and so on. They are from

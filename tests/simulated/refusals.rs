@@ -13,7 +13,7 @@ fn scrape(sim: &Sim) -> Scrape {
 
 #[track_caller]
 fn assert_only_down(scrape: &Scrape, down: &[Collector], reason: Reason) {
-    for &collector in Collector::ALL {
+    for collector in Collector::switchable() {
         if down.contains(&collector) {
             scrape.assert_down(collector, reason);
         } else {

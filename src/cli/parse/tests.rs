@@ -18,7 +18,7 @@ fn with_file(yaml: impl AsRef<[u8]>, line: &str) -> Result<(Flags, Settings), St
 
 fn unusual() -> Settings {
     Settings {
-        events: Vec::new(),
+        events: "cs,{cycles,cpu/a=1,b=2/}:W".parse::<crate::model::EventList>().unwrap().0,
         scopes: [Scope::Cpu, Scope::Numa].into(),
         widened: [
             (Scope::Cpu, Metric::Branches),
@@ -29,7 +29,14 @@ fn unusual() -> Settings {
         .into(),
         cache_level: Some(2),
         cpus: Some([0, 1, 2, 8].into_iter().collect()),
-        collectors: [Collector::Software, Collector::Memory, Collector::Cgroups].into(),
+        collectors: [
+            Collector::Software,
+            Collector::Memory,
+            Collector::Cgroups,
+            Collector::Uncore,
+            Collector::Frequency,
+        ]
+        .into(),
         cgroups: CgroupSettings { only: vec!["shop/*".into(), "db".into()], max: 20 },
         memory: MemorySettings {
             every: Duration::from_secs(90),
@@ -52,7 +59,9 @@ aggregate: [cpu, numa]
 measure: [cpu=branches_total, cpu=load_latency_cycles]
 cache-level: 2
 cpus: 0-2,8
-collector: {disable-defaults: true, software: true, memory: true, cgroups: true}
+collector: {disable-defaults: true, software: true, memory: true, cgroups: true, uncore: true}
+collector.frequency: true
+event: [cs, '{cycles,cpu/a=1,b=2/}:W']
 cgroups: {only: [shop/*, db], topdown: true, max: 20}
 memory:
   every: 1m 30s
@@ -78,7 +87,8 @@ fn every_setting_has_a_flag() {
         --collector.fills=false --memory.every 90s --memory.window 250ms --memory.min-latency 30 \
         --window 1s --window 5m --overhead-budget 0.01 --path.sysfs /hôte/sys \
         --path.procfs /host/proc --cgroups.only shop/* --cgroups.only db --cgroups.topdown \
-        --cgroups.max 20 --path.cgroupfs /cg --path.container-logs /logs";
+        --cgroups.max 20 -e cs --event {cycles,cpu/a=1,b=2/}:W \
+        --path.cgroupfs /cg --path.container-logs /logs";
     assert_eq!(parsed(line).unwrap().1, unusual());
 }
 
@@ -102,7 +112,10 @@ fn all_widens_a_scope_to_every_measure() {
     let (_, settings) = parsed("--measure core=all").unwrap();
     let lacking: Vec<_> =
         Metric::measures().filter(|&m| !settings.carries(Scope::Core, m)).collect();
-    assert_eq!(lacking, [Metric::CpuSeconds, Metric::L3Caches]);
+    let uncore = Metric::measures().filter(|metric| metric.collector() == Some(Collector::Uncore));
+    assert!(
+        lacking.into_iter().eq([Metric::CpuSeconds, Metric::L3Caches].into_iter().chain(uncore))
+    );
     assert!(!settings.carries(Scope::Cpu, Metric::Branches));
 }
 
@@ -127,6 +140,7 @@ aggregate: CPU, numa
 measure: {cpu: [branches, load_latency_cycles]}
 cache_level: '2'
 cpus: [0-2, 8]
+event: cs, {cycles,cpu/a=1,b=2/}:W
 collector: {core: no, topdown: 'false', fills: off}
 memory.every: \"90s\"
 memory: {window: 250ms, minLatency: \"30\"}
@@ -175,6 +189,8 @@ fn flags_win_over_the_file() {
                 Collector::Fills,
                 Collector::Memory,
                 Collector::Cgroups,
+                Collector::Uncore,
+                Collector::Frequency,
             ]
             .into(),
             ..Settings::default()

@@ -9,6 +9,7 @@ use crate::design::{self, CounterMask, Design, Formula, MEM_LOADS, MEM_LOADS_AUX
 use crate::sampler::{self, Ring, Sampler};
 use crate::sysfs::IBS_OP;
 use crate::tap::Tap;
+use crate::uncore::{self, MSR};
 use crate::{Machine, Quantity, schedule};
 
 /// The PMU that an event is on.
@@ -17,6 +18,7 @@ pub enum Unit {
     Software,
     Core(Design),
     Ibs,
+    Uncore(u32),
 }
 
 pub struct Counter {
@@ -71,6 +73,12 @@ impl Counter {
         let mut counter = match pmu.kind {
             abi::PERF_TYPE_SOFTWARE => Self::software(event)?,
             IBS_OP => Self::ibs(event)?,
+            kind if kind == MSR || pmu.cpumask.is_some() => {
+                let (allowed, formula) =
+                    uncore::event(kind, event.config[0], &machine.host.topology);
+                let unit = if kind == MSR { Unit::Software } else { Unit::Uncore(kind) };
+                Self::new(unit, event.config[0], allowed, formula)
+            }
             _ => Self::core(event, pmu, machine.design_behind(pmu), group)?,
         };
         counter.enabled = !group.is_empty();

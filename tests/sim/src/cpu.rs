@@ -181,7 +181,7 @@ impl Cpu {
         let core = Unit::Core(self.design);
         for group in &mut self.groups {
             match group.unit() {
-                Unit::Software => group.rota = Rota::ALWAYS,
+                Unit::Software | Unit::Uncore(_) => group.rota = Rota::ALWAYS,
                 unit if group.is_enabled() && (unit == core || unit == Unit::Ibs) => {}
                 _ => group.rota = Rota::NEVER,
             }

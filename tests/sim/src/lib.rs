@@ -21,6 +21,7 @@ mod sim;
 mod sysfs;
 mod tap;
 mod totals;
+pub mod uncore;
 mod workload;
 
 pub use cgroups::{ROOT_CGROUP, pod_uid};

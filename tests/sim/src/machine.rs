@@ -5,7 +5,7 @@ use uarch_exporter::model::{CoreType, CpuSet};
 use uarch_exporter::perf::abi;
 
 use crate::design::Design;
-use crate::sysfs;
+use crate::{sysfs, uncore};
 
 const CPU_ATOM: u32 = 10;
 
@@ -102,6 +102,7 @@ impl Machine {
             pmu("cpu_core", abi::PERF_TYPE_RAW, (0..performance).collect(), Design::GoldenCove),
             pmu("cpu_atom", CPU_ATOM, (performance..all).collect(), Design::Plain),
         ];
+        machine.host.pmus.extend(uncore::intel());
         for cpu in &mut machine.host.topology.cpus {
             let is_big = cpu.id < performance;
             cpu.core_type = Some(if is_big { CoreType::Performance } else { CoreType::Efficiency });
@@ -116,10 +117,11 @@ impl Machine {
     }
 
     fn new(shape: Shape, model: CpuModel, design: Design) -> Self {
+        let beside = if design == Design::Zen4 { uncore::amd() } else { uncore::intel() };
         let host = Host {
             topology: shape.topology(),
             model,
-            pmus: vec![sysfs::software(), sysfs::core(design)],
+            pmus: [vec![sysfs::software(), sysfs::core(design)], beside].concat(),
             access: Access { paranoid: Some(2), cap_perfmon: true, ..Access::default() },
             ..Host::default()
         };
@@ -144,6 +146,7 @@ impl Machine {
             keep_online(&mut cache.shared_by);
         }
         host.pmus.iter_mut().filter_map(|pmu| pmu.cpus.as_mut()).for_each(keep_online);
+        uncore::assign_cpus(&mut host.pmus, &host.topology);
         host
     }
 }

@@ -117,7 +117,7 @@ impl Profile {
         use Quantity::*;
         let mut rates = Totals::default();
         let slots = self.hertz * width;
-        rates[Cycles] = self.hertz;
+        (rates[Unhalted], rates[Cycles]) = (1.0, self.hertz);
         rates[SmtSlots] = if counts_smt { slots * self.smt_contention } else { 0.0 };
         for (&detail, share) in Detail::ALL.iter().zip(self.slots) {
             rates[Slots(detail)] = (slots - rates[SmtSlots]) * share;

@@ -81,6 +81,6 @@ pub fn core(design: Design) -> Pmu {
     Pmu { name: "cpu".into(), kind: abi::PERF_TYPE_RAW, formats, events, caps, ..Pmu::default() }
 }
 
-fn files(lists: &[&[(&str, &str)]]) -> BTreeMap<String, String> {
+pub fn files(lists: &[&[(&str, &str)]]) -> BTreeMap<String, String> {
     lists.concat().into_iter().map(|(name, text)| (name.into(), text.into())).collect()
 }

@@ -8,6 +8,8 @@ use uarch_exporter::model::{Category, Detail, Level};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantity {
     Seconds,
+    /// Seconds while not halted.
+    Unhalted,
     Cycles,
     Instructions,
     Branches,
@@ -21,7 +23,7 @@ pub enum Quantity {
     Loads(Level),
 }
 
-const FIRST_SLOTS: usize = 10;
+const FIRST_SLOTS: usize = 11;
 const FIRST_LOADS: usize = FIRST_SLOTS + Detail::COUNT;
 
 impl Quantity {
@@ -38,6 +40,7 @@ impl Quantity {
             Self::PageFaults => 7,
             Self::Stores => 8,
             Self::SmtSlots => 9,
+            Self::Unhalted => 10,
             Self::Slots(detail) => FIRST_SLOTS + detail as usize,
             Self::Loads(level) => FIRST_LOADS + level as usize,
         }
