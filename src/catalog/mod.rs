@@ -21,7 +21,7 @@ macro_rules! families {
 
 /// Of those that sysfs selects, the earlier wins.
 const FILES: &[(&str, &str)] = families! {
-    "intel-details" "intel-slots" "intel-bubbles" "intel-pebs" "amd-ibs" "uncore"
+    "intel-details" "intel-slots" "intel-bubbles" "intel-pebs" "amd-ibs" "arm-spe" "uncore"
     "intel-loads" "intel-sockets" "intel-pmem" "intel-split-pebs" "amd-fabric" "amd-slots"
     "haswell" "skylake" "skylakex" "cascadelakex" "icelake" "icelakex"
     "sapphirerapids" "emeraldrapids" "graniterapids" "sierraforest"

@@ -30,6 +30,7 @@ vocabulary! {
     pub enum Method {
         Pebs,
         Ibs,
+        Spe,
     }
 }
 

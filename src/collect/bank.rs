@@ -47,8 +47,7 @@ impl<K: Kernel> Bank<K> {
     pub fn new(kernel: &K, index: usize, program: Program, cpu: u32, settings: &Settings) -> Self {
         let planner = Planner::new(kernel, program, cpu, settings.overhead_budget);
         let first_schedule = Rc::new(planner.first(kernel, cpu));
-        let (now, sampler, cost) =
-            (kernel.now(), planner.program.sampler.clone(), planner.costs.tick);
+        let (now, sampler, cost) = (kernel.now(), planner.program.sampler.clone(), planner.costs);
         Self {
             index,
             planner,

@@ -2,6 +2,8 @@
 
 mod bank;
 mod counters;
+mod cpu_sampler;
+mod owners;
 mod pace;
 mod planner;
 mod post;

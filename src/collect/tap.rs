@@ -119,7 +119,7 @@ impl<K: Kernel> Tap<K> {
                     drained.throttles += 1;
                     return self.strikes = self.strikes.saturating_add(STRIKES_PER_THROTTLE);
                 }
-                Ok(Record::Other) => return,
+                Ok(Record::TraceGap | Record::Other) => return,
                 Err(_) => return self.lost = self.lost.saturating_add(1),
             };
             let words = sample.counts().unwrap_or_default().as_chunks().0;

@@ -22,15 +22,15 @@ pub struct Window {
     open: Option<Open>,
     pub weight: u64,
     calm_windows: u32,
-    /// Of the busiest CPU in the last whole window.
-    records: u64,
+    /// What the last whole window cost the busiest CPU.
+    cost: Duration,
 }
 
 struct Open {
     closes: Duration,
     last_drain: Duration,
     is_calm: bool,
-    records: u64,
+    cost: Duration,
 }
 
 impl Window {
@@ -42,7 +42,7 @@ impl Window {
             open: None,
             weight: 1,
             calm_windows: 0,
-            records: 0,
+            cost: Duration::ZERO,
         }
     }
 
@@ -64,9 +64,9 @@ impl Window {
         self.period + spread.mul_f64(self.phase)
     }
 
-    /// Records a second on the busiest CPU, the time between windows included.
-    pub fn rate(&self) -> f64 {
-        self.records as f64 / self.settings.every.as_secs_f64()
+    /// The share of its time that sampling takes of the busiest CPU.
+    pub fn load(&self) -> f64 {
+        self.cost.div_duration_f64(self.settings.every)
     }
 
     pub fn is_over(&self, now: Duration) -> bool {
@@ -75,19 +75,31 @@ impl Window {
 
     pub fn opened(&mut self, now: Duration) {
         let MemorySettings { every, window, .. } = self.settings;
-        self.open = Some(Open { closes: now + window, last_drain: now, is_calm: true, records: 0 });
+        self.open = Some(Open {
+            closes: now + window,
+            last_drain: now,
+            is_calm: true,
+            cost: Duration::ZERO,
+        });
         // A late window keeps the rhythm, but those missed in a long stall are not made up for.
         self.period = every + if now < self.opens() + every / 2 { self.period } else { now };
         self.phase = (self.phase + PHASE_STEP).fract();
     }
 
-    /// Takes the most records of any CPU since the last drain. Returns whether the weight rose.
-    pub fn drained(&mut self, now: Duration, most_records: u64, overflowed: bool) -> bool {
+    /// Takes the most records and the highest cost of any CPU since the last drain. Returns whether
+    /// the weight rose.
+    pub fn drained(
+        &mut self,
+        now: Duration,
+        most_records: u64,
+        cost: Duration,
+        overflowed: bool,
+    ) -> bool {
         let Some(open) = &mut self.open else { return false };
         let span = now.saturating_sub(open.last_drain).max(DRAIN_EVERY / 2);
         let rate = most_records as f64 / span.as_secs_f64();
         open.last_drain = now;
-        open.records += most_records;
+        open.cost += cost;
         open.is_calm &= rate < FLOOD / 4.0 && !overflowed;
         let floods = (rate > FLOOD || overflowed) && self.weight < MAX_WEIGHT;
         self.weight *= if floods { 2 } else { 1 };
@@ -96,7 +108,7 @@ impl Window {
 
     /// Returns whether the weight fell.
     pub fn closed(&mut self) -> bool {
-        self.records = self.open.as_ref().map_or(0, |open| open.records);
+        self.cost = self.open.as_ref().map_or(Duration::ZERO, |open| open.cost);
         let was_calm = self.open.take().is_some_and(|open| open.is_calm);
         self.calm_windows = if was_calm && self.weight > 1 { self.calm_windows + 1 } else { 0 };
         let relaxes = self.calm_windows == CALM_WINDOWS;

@@ -105,7 +105,7 @@ metrics! {
     OverheadBudget: Gauge "uarch_overhead_budget_ratio" []
         "The share of each CPU's time that measuring may cost.";
     SamplesLost: Counter "uarch_samples_lost_total" []
-        "Samples that the kernel dropped.";
+        "Samples that the kernel dropped. Arm's SPE does not count them, so each gap in its trace adds one.";
     SamplerThrottles: Counter "uarch_sampler_throttles_total" []
         "Times the kernel paused a sampler for interrupting too often.";
     SamplerInfo: Gauge "uarch_sampler_info" []

@@ -56,6 +56,8 @@ vocabulary! {
         NeverCounted,
         WarmingUp,
         AmbiguousLevel,
+        NoSpe,
+        UnattributedSamples,
         NoCgroupfs,
         PartialCgroupfs,
         NoCgroupController,
@@ -93,6 +95,8 @@ impl Reason {
             }
             Self::WarmingUp => "not every event has had its first turn yet",
             Self::AmbiguousLevel => "the hardware cannot tell its own L3 from another",
+            Self::NoSpe => "the kernel offers no Statistical Profiling Extension",
+            Self::UnattributedSamples => "the cgroup of many memory samples cannot be told",
             Self::NoCgroupfs => "the cgroup tree cannot be read, so no cgroup has a name",
             Self::PartialCgroupfs => {
                 "only a part of the cgroup tree is visible; the rest is unattributed"
@@ -152,6 +156,12 @@ impl Reason {
             Self::WarmingUp => "wait a few seconds, or give --once more time",
             Self::AmbiguousLevel => {
                 "read the level l3_or_peer as either; none of it is cross-CCX for sure"
+            }
+            Self::NoSpe => {
+                "on bare metal: enable SPE in the firmware, load arm_spe_pmu, and boot with kpti=off if KPTI is on"
+            }
+            Self::UnattributedSamples => {
+                "read the memory samples of a cgroup as a lower bound; other scopes have them all"
             }
             Self::NoCgroupfs | Self::PartialCgroupfs => {
                 "mount the host's /sys/fs/cgroup, read-only"

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 pub use rustix::io::Errno;
 
+use super::spe::Clock;
 use super::{Costs, Event, Target};
 use crate::host::{CgroupError, Cgroups, Host};
 use crate::model::CpuSet;
@@ -53,4 +54,11 @@ pub trait Kernel {
     fn alarm(&self) -> Option<BorrowedFd<'_>>;
     /// Passes each waiting record, header included, and frees its room.
     fn drain(&self, ring: &mut Self::Ring, each: impl FnMut(&[u8]));
+
+    /// Adds room for `bytes` of a hardware trace, a power of two, to the event's ring.
+    fn map_trace(&self, fd: &Self::Fd, ring: &mut Self::Ring, bytes: usize) -> Result<(), Errno>;
+    /// Passes the trace that the driver has handed over, in pieces, and frees its room.
+    fn drain_trace(&self, ring: &mut Self::Ring, each: impl FnMut(&[u8]));
+    /// `None` if the kernel does not say how the trace's timestamps relate to its own.
+    fn trace_clock(&self, ring: &Self::Ring) -> Option<Clock>;
 }

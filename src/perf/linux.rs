@@ -8,6 +8,7 @@ use rustix::event::epoll;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::spe::Clock;
 use super::{Costs, Errno, Event, Kernel, Target, ring, sys};
 use crate::host::{self, CgroupError, CgroupReader, Cgroups, Host};
 use crate::model::{CpuSet, Paths};
@@ -119,5 +120,17 @@ impl Kernel for Linux {
     fn drain(&self, ring: &mut LinuxRing, each: impl FnMut(&[u8])) {
         let LinuxRing { mapping, wrapped_record } = ring;
         mapping.consume(|first, second| ring::each_record(first, second, wrapped_record, each));
+    }
+
+    fn map_trace(&self, fd: &OwnedFd, ring: &mut LinuxRing, bytes: usize) -> Result<(), Errno> {
+        ring.mapping.add_trace(fd, bytes)
+    }
+
+    fn drain_trace(&self, ring: &mut LinuxRing, each: impl FnMut(&[u8])) {
+        ring.mapping.consume_trace(|first, second| [first, second].into_iter().for_each(each));
+    }
+
+    fn trace_clock(&self, ring: &LinuxRing) -> Option<Clock> {
+        ring.mapping.clock()
     }
 }

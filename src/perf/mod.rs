@@ -9,6 +9,7 @@ mod kernel;
 mod linux;
 mod record;
 mod ring;
+pub mod spe;
 mod sys;
 mod tap;
 

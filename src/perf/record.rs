@@ -26,6 +26,9 @@ const BULKY: u32 = abi::PERF_SAMPLE_CALLCHAIN
     | abi::PERF_SAMPLE_REGS_USER
     | abi::PERF_SAMPLE_STACK_USER;
 const WEIGHTS: u32 = abi::PERF_SAMPLE_WEIGHT | abi::PERF_SAMPLE_WEIGHT_STRUCT;
+/// The ring was full, the last record is cut short, or an operation came up while one was in flight.
+const GAPS: u32 =
+    abi::PERF_AUX_FLAG_TRUNCATED | abi::PERF_AUX_FLAG_PARTIAL | abi::PERF_AUX_FLAG_COLLISION;
 
 /// Where the fields lie in the samples of one event.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +60,8 @@ pub enum Record<'a> {
     /// The number of records that the kernel or the hardware dropped.
     Lost(u64),
     Throttle,
+    /// A hardware trace lacks some records. The hardware does not count them.
+    TraceGap,
     Other,
 }
 
@@ -151,6 +156,9 @@ impl RecordLayout {
             abi::PERF_RECORD_LOST => word(bytes, HEADER + WORD).map(Record::Lost),
             abi::PERF_RECORD_LOST_SAMPLES => word(bytes, HEADER).map(Record::Lost),
             abi::PERF_RECORD_THROTTLE => Some(Record::Throttle),
+            abi::PERF_RECORD_AUX => word(bytes, HEADER + 2 * WORD).map(|flags| {
+                if flags & u64::from(GAPS) == 0 { Record::Other } else { Record::TraceGap }
+            }),
             _ => Some(Record::Other),
         }
         .ok_or(Malformed)
@@ -231,6 +239,11 @@ impl<'a> Sample<'a> {
     #[inline]
     pub fn cpu(&self) -> Option<u32> {
         array(self.bytes, self.layout.offset(abi::PERF_SAMPLE_CPU)?).map(u32::from_ne_bytes)
+    }
+
+    #[inline]
+    pub fn period(&self) -> Option<u64> {
+        word(self.bytes, self.layout.offset(abi::PERF_SAMPLE_PERIOD)?)
     }
 
     pub fn pid(&self) -> Option<u32> {

@@ -3,12 +3,13 @@
 
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::{io, slice};
 
 use perf_event_open_sys::{ioctls, perf_event_open};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
+use super::spe::Clock;
 use super::{Errno, Event, Target, abi};
 
 fn checked(result: i32) -> Result<i32, Errno> {
@@ -89,44 +90,44 @@ pub fn fault_pages(pages: usize) -> Result<(), Errno> {
     }
 }
 
-/// A mapped sample ring: one control page, then the data.
-pub struct Mapping {
-    control: NonNull<abi::perf_event_mmap_page>,
-    page: usize,
-    data_len: usize,
+/// Pages of an event, shared with the kernel.
+struct Pages {
+    start: NonNull<u8>,
+    len: usize,
 }
 
-impl Mapping {
-    pub fn new(fd: &OwnedFd, bytes: usize) -> Result<Self, Errno> {
-        let page = rustix::param::page_size();
-        let data_len = bytes.next_power_of_two().max(page);
+impl Pages {
+    fn map(fd: &OwnedFd, offset: usize, len: usize) -> Result<Self, Errno> {
+        // If they are writable, the kernel overwrites nothing that has not been read.
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks the address, so no existing memory is replaced.
         let start =
-            unsafe { mmap(ptr::null_mut(), page + data_len, access, MapFlags::SHARED, fd, 0) }?;
-        Ok(Self { control: NonNull::new(start.cast()).ok_or(Errno::NOMEM)?, page, data_len })
+            unsafe { mmap(ptr::null_mut(), len, access, MapFlags::SHARED, fd, offset as u64) }?;
+        Ok(Self { start: NonNull::new(start.cast()).ok_or(Errno::NOMEM)?, len })
     }
 
-    /// Passes the unread bytes, in two parts where they wrap around, and then frees their room.
-    pub fn consume(&mut self, read: impl FnOnce(&[u8], &[u8])) {
-        let control = self.control.as_ptr();
-        // SAFETY: both fields are aligned and stay mapped while `self` lives. They are used only
-        // atomically, here and by the kernel.
-        let (head, tail) = unsafe {
-            (
-                AtomicU64::from_ptr(&raw mut (*control).data_head),
-                AtomicU64::from_ptr(&raw mut (*control).data_tail),
-            )
-        };
+    /// Reads the pages after the first `skipped` bytes as a ring.
+    ///
+    /// # Safety
+    ///
+    /// `skipped` is less than the length, `head` and `tail` are the control page's for this ring,
+    /// and nothing else moves `tail` meanwhile.
+    unsafe fn consume(
+        &self,
+        skipped: usize,
+        [head, tail]: [&AtomicU64; 2],
+        read: impl FnOnce(&[u8], &[u8]),
+    ) {
+        let len = self.len - skipped;
         // Acquire pairs with the kernel's barrier between writing records and moving the head.
         let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
-        let unread = (to.wrapping_sub(from) as usize).min(self.data_len);
-        let start = from as usize % self.data_len;
-        let before_wrap = unread.min(self.data_len - start);
-        // SAFETY: both parts lie within the data pages. The mapping is writable, so the kernel
-        // leaves the bytes between tail and head alone until the tail moves, after the borrow.
+        let unread = (to.wrapping_sub(from) as usize).min(len);
+        let start = from as usize % len;
+        let before_wrap = unread.min(len - start);
+        // SAFETY: both parts lie within the pages. The kernel leaves the bytes between tail and
+        // head alone until the tail moves, after the borrow.
         let (first, second) = unsafe {
-            let data = control.cast::<u8>().add(self.page);
+            let data = self.start.as_ptr().add(skipped);
             (
                 slice::from_raw_parts(data.add(start), before_wrap),
                 slice::from_raw_parts(data, unread - before_wrap),
@@ -137,9 +138,80 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: this is the whole mapping made by `new`, and no borrow of it outlives `consume`.
-        let _ = unsafe { munmap(self.control.as_ptr().cast(), self.page + self.data_len) };
+        // SAFETY: this is the whole mapping made by `map`, and no borrow of it outlives `consume`.
+        let _ = unsafe { munmap(self.start.as_ptr().cast(), self.len) };
+    }
+}
+
+/// A mapped ring: one control page, then the records, and perhaps a hardware trace.
+pub struct Mapping {
+    /// The kernel wants it unmapped first.
+    trace: Option<Pages>,
+    records: Pages,
+    page: usize,
+}
+
+impl Mapping {
+    pub fn new(fd: &OwnedFd, bytes: usize) -> Result<Self, Errno> {
+        let page = rustix::param::page_size();
+        let records = Pages::map(fd, 0, page + bytes.next_power_of_two().max(page))?;
+        Ok(Self { trace: None, records, page })
+    }
+
+    fn control(&self) -> *mut abi::perf_event_mmap_page {
+        self.records.start.as_ptr().cast()
+    }
+
+    pub fn add_trace(&mut self, fd: &OwnedFd, bytes: usize) -> Result<(), Errno> {
+        // SPE's driver needs two pages, whatever their size.
+        let (offset, len) = (self.records.len, bytes.next_power_of_two().max(2 * self.page));
+        // SAFETY: the control page is mapped, and the kernel only reads these fields, in `mmap`.
+        unsafe {
+            (&raw mut (*self.control()).aux_offset).write_volatile(offset as u64);
+            (&raw mut (*self.control()).aux_size).write_volatile(len as u64);
+        }
+        self.trace = Some(Pages::map(fd, offset, len)?);
+        Ok(())
+    }
+
+    /// Passes the unread records, in two parts where they wrap around, and then frees their room.
+    pub fn consume(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        let control = self.control();
+        // SAFETY: both fields are aligned, stay mapped while `self` lives, and are used only
+        // atomically, here and by the kernel. At least a page of records follows the control page.
+        unsafe {
+            let ends = [&raw mut (*control).data_head, &raw mut (*control).data_tail];
+            self.records.consume(self.page, ends.map(|end| AtomicU64::from_ptr(end)), read);
+        }
+    }
+
+    /// The same for the trace.
+    pub fn consume_trace(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        let (control, Some(trace)) = (self.control(), &self.trace) else { return };
+        // SAFETY: as in `consume`; the trace is not empty.
+        unsafe {
+            let ends = [&raw mut (*control).aux_head, &raw mut (*control).aux_tail];
+            trace.consume(0, ends.map(|end| AtomicU64::from_ptr(end)), read);
+        }
+    }
+
+    /// `None` also if the kernel was just rewriting the page.
+    pub fn clock(&self) -> Option<Clock> {
+        let control = self.control();
+        // SAFETY: the control page is mapped and any bits are valid for its fields. A copy that
+        // the kernel changed midway shows in `lock`, and is not used.
+        let (page, is_whole, can) = unsafe {
+            let before = (&raw const (*control).lock).read_volatile();
+            fence(Ordering::Acquire);
+            let page = control.read_volatile();
+            fence(Ordering::Acquire);
+            let after = (&raw const (*control).lock).read_volatile();
+            (page, before == after && before % 2 == 0, page.__bindgen_anon_1.__bindgen_anon_1)
+        };
+        let short = (can.cap_user_time_short() == 1).then_some((page.time_cycles, page.time_mask));
+        let (zero, mult, shift) = (page.time_zero, page.time_mult, page.time_shift);
+        (is_whole && can.cap_user_time_zero() == 1).then_some(Clock { zero, mult, shift, short })
     }
 }

@@ -24,12 +24,24 @@ impl TapPlan {
     pub const FDS: usize = 2;
     pub const SAMPLE_TYPE: u64 =
         (abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_READ | abi::PERF_SAMPLE_CGROUP) as u64;
+    /// The period is 1 for a switch.
+    pub const MARK_TYPE: u64 =
+        (abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_PERIOD | abi::PERF_SAMPLE_CGROUP) as u64;
 
     /// The switch sampler, then the tick.
     pub fn members(self, tick: Duration) -> [Event; Self::FDS] {
+        self.samplers(tick, Self::SAMPLE_TYPE)
+    }
+
+    /// The same two as a group of their own, which only marks who ran when.
+    pub fn markers(self, tick: Duration) -> [Event; Self::FDS] {
+        self.samplers(tick, Self::MARK_TYPE)
+    }
+
+    fn samplers(self, tick: Duration, sample_type: u64) -> [Event; Self::FDS] {
         [(self.switch, 1), (abi::PERF_COUNT_SW_CPU_CLOCK, tick.as_nanos() as u64)].map(
             |(config, period)| Event {
-                sampling: Some(Sampling { period, sample_type: Self::SAMPLE_TYPE, precise_ip: 0 }),
+                sampling: Some(Sampling { period, sample_type, precise_ip: 0 }),
                 ..Event::counting(abi::PERF_TYPE_SOFTWARE, config.into())
             },
         )

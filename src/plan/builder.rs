@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
                     self.pmu,
                     family,
                     &settings.memory,
-                    matches!(tap, Some(Ok(_))),
+                    tap.and_then(|tap| tap.as_ref().ok().copied()),
                 ) {
                     Ok(sampler) => self.program.sampler = Some(sampler),
                     Err((reason, detail)) => self.add_problem(collector, reason, detail),

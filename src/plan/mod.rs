@@ -7,6 +7,7 @@ mod program;
 mod refusal;
 mod sampler;
 mod schedule;
+mod tracing;
 mod uncore;
 mod wishes;
 
@@ -16,4 +17,5 @@ pub use program::{Counted, Place, Program, Series};
 pub use refusal::Refusal;
 pub use sampler::{SampledGroup, Sampler};
 pub use schedule::{Schedule, schedule};
+pub use tracing::Tracing;
 pub use wishes::{Families, TapChoice, Wishes};

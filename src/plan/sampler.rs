@@ -1,7 +1,8 @@
+use super::Tracing;
 use crate::catalog::{Family, Latency, Method};
 use crate::host::{Host, Pmu, Vendor};
 use crate::model::{MemorySettings, Op, Reason};
-use crate::perf::{Event, Sampling, abi};
+use crate::perf::{Event, Sampling, TapPlan, abi};
 
 /// How one PMU's memory accesses are sampled.
 #[derive(Clone, Debug)]
@@ -13,6 +14,8 @@ pub struct Sampler {
     /// In cycles; 0 is no threshold.
     pub min_latency: u16,
     pub sample_type: u64,
+    /// Set if the samples come as a hardware trace.
+    pub tracing: Option<Tracing>,
 }
 
 /// Its last event gives the samples.
@@ -33,7 +36,7 @@ impl Sampler {
         core_pmu: Option<&Pmu>,
         family: &Family,
         settings: &MemorySettings,
-        with_cgroup: bool,
+        tap: Option<TapPlan>,
     ) -> Result<Self, (Reason, String)> {
         let missing = if core_pmu.is_some() { Reason::UnsupportedEvent } else { Reason::NoPmu };
         let recipe = family.sampler.as_ref().ok_or((Reason::UnsupportedCpu, family.name.into()))?;
@@ -42,6 +45,7 @@ impl Sampler {
             // The highest precision would demand a counter that loads cannot use.
             Method::Pebs => (core_pmu, wanted.max(PEBS_MIN_LATENCY), 2),
             Method::Ibs => (host.pmu("ibs_op"), wanted, 0),
+            Method::Spe => (Some(Tracing::any_pmu(host)?), wanted, 0),
         };
         let pmu =
             pmu.ok_or_else(|| (missing, format!("sysfs lists no PMU for {}", recipe.method)))?;
@@ -50,7 +54,7 @@ impl Sampler {
         } else {
             abi::PERF_SAMPLE_WEIGHT
         };
-        let cgroup = if with_cgroup { abi::PERF_SAMPLE_CGROUP } else { 0 };
+        let cgroup = if tap.is_some() { abi::PERF_SAMPLE_CGROUP } else { 0 };
         let sample_type = u64::from(abi::PERF_SAMPLE_DATA_SRC | weight | cgroup);
 
         let mut groups = Vec::new();
@@ -79,7 +83,8 @@ impl Sampler {
             groups.push(SampledGroup { name, events, op: sampled.op, period });
         }
         let (method, latency, vendor) = (recipe.method, recipe.latency, host.model.vendor);
-        Ok(Self { method, latency, vendor, groups, min_latency, sample_type })
+        let tracing = (method == Method::Spe).then(|| Tracing::plan(host, tap));
+        Ok(Self { method, latency, vendor, groups, min_latency, sample_type, tracing })
     }
 
     /// PEBS needs general counters, and Intel wants no other event beside load latency.
@@ -88,9 +93,9 @@ impl Sampler {
     }
 
     /// The load latency below which samples are dropped in software. The threshold of IBS, where
-    /// there is one, would skew its period.
+    /// there is one, would skew its period, and that of SPE would drop stores too.
     pub fn software_threshold(&self) -> u32 {
-        if self.method == Method::Ibs { self.min_latency.into() } else { 0 }
+        if self.method == Method::Pebs { 0 } else { self.min_latency.into() }
     }
 
     /// The same with one weight in place of two, for kernels before 5.12.
@@ -109,6 +114,8 @@ impl Sampler {
     }
 
     pub fn fds_per_cpu(&self) -> usize {
-        self.groups.iter().map(|group| group.events.len()).sum()
+        let is_marked = self.tracing.as_ref().is_some_and(|tracing| tracing.marks.is_some());
+        let sampling: usize = self.groups.iter().map(|group| group.events.len()).sum();
+        sampling + if is_marked { TapPlan::FDS } else { 0 }
     }
 }

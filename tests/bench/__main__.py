@@ -2,9 +2,9 @@ import argparse
 import os
 from pathlib import Path
 
-from bench import switches
+from bench import spe, switches
 
-BENCHMARKS = {"switches": switches.measure}
+BENCHMARKS = {"spe": spe.measure, "switches": switches.measure}
 
 
 def main() -> None:

@@ -5,8 +5,10 @@
 mod bad_input;
 mod forms;
 mod metrics;
+mod published;
 mod real_recordings;
 mod scopes;
+mod spe;
 mod topologies;
 mod writer;
 

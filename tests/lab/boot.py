@@ -11,7 +11,7 @@ from lab.initramfs import Initramfs
 from lab.kernels import LINUX_6_12, Kernel
 from lab.machines import Machine
 from lab.results import GuestError, Results
-from lab.tools import QEMU, USERLAND
+from lab.tools import QEMU, USERLAND, Tool
 
 GUEST_FILES = Path(__file__).with_name("guest")
 KERNEL_ARGUMENTS = (
@@ -35,6 +35,7 @@ class Guest:
     programs: Mapping[str, Path] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
     time_limit_seconds: int = 300
+    userland: Tool = USERLAND
 
     def run(self, scripts: Sequence[Path], folder: Path) -> Results:
         """Run the scripts in one shell, and leave the console log and the sections in `folder`."""
@@ -58,11 +59,11 @@ class Guest:
         return Results(archive, console)
 
     def _pack(self, scripts: Sequence[Path]) -> Initramfs:
-        files = Initramfs(USERLAND.libraries())
-        files.add(f"lib64/{USERLAND.loader().name}", USERLAND.loader().read_bytes())
+        files = Initramfs(self.userland.libraries())
+        files.add(f"lib64/{self.userland.loader().name}", self.userland.loader().read_bytes())
         files.add("model_pmu.ko", self.kernel.model_pmu().read_bytes())
         files.add("init", (GUEST_FILES / "init").read_bytes())
-        programs = {name: USERLAND.program(name) for name in ("busybox", "perf")}
+        programs = {name: self.userland.program(name) for name in ("busybox", "perf")}
         for name, source in {**programs, **self.programs}.items():
             files.add_program(f"bin/{name}", source)
         lines = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
@@ -77,8 +78,13 @@ class Guest:
             *("-L", f"{firmware}/seabios", "-L", f"{firmware}/qemu"),
             *self.machine.qemu_arguments(),
             *VIRTUAL_TIME,
+            *self._devices(initramfs, archive),
+            *("-append", f"{KERNEL_ARGUMENTS} {self.kernel_arguments}"),
+        ]
+
+    def _devices(self, initramfs: Path, archive: Path) -> list[str]:
+        return [
             *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
             *("-serial", "stdio", "-serial", f"file:{archive}"),
             *("-kernel", str(self.kernel.image()), "-initrd", str(initramfs)),
-            *("-append", f"{KERNEL_ARGUMENTS} {self.kernel_arguments}"),
         ]

@@ -6,12 +6,12 @@ import struct
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from lab.cache import cached
 from lab.debian import Suite
 from lab.process import run
 
-MODULE_SOURCE = Path(__file__).with_name("module")
 BUILD_TOOLS = "make binutils dash bash coreutils sed grep findutils diffutils mawk"
 BOOT_TOOLS = ("systemd", "udev", "initramfs", "dracut", "perl", "klibc")
 
@@ -21,6 +21,8 @@ class Kernel:
     """The kernel of a suite, in a chroot with its headers and the compiler that they ask for."""
 
     suite: Suite
+    module_source: ClassVar[Path] = Path(__file__).with_name("module")
+    make_arguments: ClassVar[tuple[str, ...]] = ()
 
     def root(self) -> Path:
         return cached(self._name, self._unpack)
@@ -30,7 +32,7 @@ class Kernel:
         return cached(f"{self._name}-image", self._inflate) / "vmlinux"
 
     def model_pmu(self) -> Path:
-        sources = b"".join(file.read_bytes() for file in sorted(MODULE_SOURCE.iterdir()))
+        sources = b"".join(file.read_bytes() for file in sorted(self.module_source.iterdir()))
         version = hashlib.sha256(sources).hexdigest()[:12]
         return cached(f"{self._name}-module-{version}", self._build_module) / "model_pmu.ko"
 
@@ -38,10 +40,13 @@ class Kernel:
     def _name(self) -> str:
         return f"kernel-{self.suite.name}-{self.suite.arch}"
 
-    def _unpack(self, root: Path) -> None:
+    def _install(self, root: Path) -> None:
         kernel = (f"linux-{part}-{self.suite.arch}" for part in ("image", "headers"))
         packages = self.suite.closure(*kernel, *BUILD_TOOLS.split())
         self.suite.unpack((p for p in packages if not p.startswith(BOOT_TOOLS)), root)
+
+    def _unpack(self, root: Path) -> None:
+        self._install(root)
         (root / "usr/bin/awk").symlink_to("mawk")
         for folder in ("dev", "proc", "tmp"):
             (root / folder).mkdir(exist_ok=True)
@@ -62,12 +67,12 @@ class Kernel:
     def _build_module(self, output: Path) -> None:
         root = self.root()
         build = root / "tmp" / output.name
-        shutil.copytree(MODULE_SOURCE, build, dirs_exist_ok=True)
+        shutil.copytree(self.module_source, build, dirs_exist_ok=True)
         headers = next(root.glob(f"usr/src/linux-headers-*-{self.suite.arch}"))
         make = ["make", "-s", "-C", f"/{headers.relative_to(root)}", f"M=/tmp/{build.name}"]
         # The objtool of 7.x reads /proc/self/maps.
         chroot = ["unshare", f"--mount-proc={root}/proc", "chroot", str(root)]
-        run(*chroot, *make, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        run(*chroot, *make, *self.make_arguments, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
         shutil.copy(build / "model_pmu.ko", output)
         shutil.rmtree(build)
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("release.checks", "system.metrics")
+pytest.register_assert_rewrite("release.checks", "system.metrics", "system.perf_script")
 
 from release import node as guest  # noqa: E402
 from release.images import BUSYBOX, Images  # noqa: E402

@@ -13,5 +13,6 @@ mod properties;
 mod published;
 mod refusals;
 mod rig;
+mod spe;
 mod uncore;
 mod windows;

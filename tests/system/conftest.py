@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("system.checks", "system.metrics", "system.tenants")
+pytest.register_assert_rewrite(
+    "system.checks", "system.metrics", "system.perf_script", "system.tenants"
+)
 
 from system.guests import Lab  # noqa: E402
 

@@ -1,4 +1,5 @@
 # Arm Neoverse N1: Graviton 2, Ampere Altra. It counts stalled cycles and no slots, so there is no topdown.
+extends: [arm-spe]
 cpus:
   - { vendor: arm, family: 0x41, models: [[0xd0c, 0xd0c]] }
 

@@ -34,7 +34,8 @@ impl Evidence {
             (Some(recipe), _) => Some((recipe.method, Some(recipe.latency))),
             (None, Vendor::Intel) => Some((Method::Pebs, self.latency)),
             (None, Vendor::Amd) => Some((Method::Ibs, Some(Latency::L1MissToFill))),
-            (None, Vendor::Arm | Vendor::Other) => None,
+            (None, Vendor::Arm) => Some((Method::Spe, Some(Latency::DispatchToCompletion))),
+            (None, Vendor::Other) => None,
         }
     }
 }

@@ -37,12 +37,12 @@ impl Buffer {
         Ok(waiting.get(..size.into()).map(|record| (kind, record)))
     }
 
-    /// Drops up to `length` bytes, and returns how many.
+    /// Takes up to `length` bytes.
     #[inline]
-    pub fn consume(&mut self, length: u64) -> u64 {
-        let length = length.min(self.len() as u64);
-        self.start += length as usize;
-        length
+    pub fn consume(&mut self, length: u64) -> &[u8] {
+        let start = self.start;
+        self.start += length.min(self.len() as u64) as usize;
+        &self.bytes[start..self.start]
     }
 
     /// Lets `read` append bytes, and returns how many it did. Call it only when no whole record waits.

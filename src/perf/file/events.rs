@@ -7,8 +7,8 @@ use super::fields::Fields;
 use super::{Fault, Machine};
 use crate::host::{Vendor, core_type_of_pmu};
 use crate::model::{CoreType, Op};
-use crate::perf::RecordLayout;
 use crate::perf::abi::{self, perf_event_attr};
+use crate::perf::{RecordLayout, spe};
 
 const MAX_EVENTS: usize = 1 << 14;
 /// An event has an id for each CPU and thread that it was opened on.
@@ -17,6 +17,7 @@ const MAX_IDS: usize = 1 << 20;
 /// Offsets in `perf_event_attr` of fields that the bindings hide in unions and bit fields.
 const FLAGS: usize = 40;
 const CONFIG1: usize = 56;
+const CONFIG2: usize = 64;
 const PRECISE_IP: u64 = 0b11 << 15;
 
 /// One event of a recording.
@@ -31,14 +32,18 @@ pub struct RecordedEvent {
     pub core_type: Option<CoreType>,
     /// `mem-loads-aux`, whose samples only look like loads.
     pub(super) is_auxiliary: bool,
+    /// perf has made the samples out of a trace of SPE.
+    pub(super) is_from_trace: bool,
+    pub(super) index: usize,
     kind: u32,
     config: u64,
     config1: u64,
+    config2: u64,
     is_precise: bool,
 }
 
 impl RecordedEvent {
-    fn new(attr: &[u8]) -> Self {
+    fn new(attr: &[u8], index: usize) -> Self {
         // Fields that an older perf did not know are zero.
         let word = |offset| Fields::at(attr, offset).u64().unwrap_or(0);
         let layout = RecordLayout::new(
@@ -56,9 +61,12 @@ impl RecordedEvent {
             min_latency: 0,
             core_type: None,
             is_auxiliary: false,
+            is_from_trace: false,
+            index,
             kind: Fields(attr).u32().unwrap_or(0),
             config: word(offset_of!(perf_event_attr, config)),
             config1: word(CONFIG1),
+            config2: word(CONFIG2),
             is_precise: word(FLAGS) & PRECISE_IP != 0,
         }
     }
@@ -69,7 +77,13 @@ impl RecordedEvent {
         self.core_type = core_type_of_pmu(pmu);
         if pmu == "ibs_op" {
             self.min_latency = self.config1 as u16 & 0xfff;
+        } else if pmu.starts_with(spe::PMU) {
+            self.min_latency = self.config2 as u16;
         }
+        // No driver for Arm gives a generic event a data source.
+        self.is_from_trace = machine.model.vendor == Vendor::Arm
+            && self.kind == abi::PERF_TYPE_HARDWARE
+            && self.layout.has(abi::PERF_SAMPLE_DATA_SRC);
         let is_raw = self.kind == abi::PERF_TYPE_RAW || self.core_type.is_some();
         if machine.model.vendor != Vendor::Intel || !is_raw {
             return;
@@ -104,7 +118,7 @@ impl Events {
         }
         let index = self.events.len() as u32;
         self.index_of_id.extend(ids.iter().map(|&id| (u64::from_ne_bytes(id), index)));
-        self.events.push(RecordedEvent::new(attr));
+        self.events.push(RecordedEvent::new(attr, self.events.len()));
         Ok(())
     }
 
@@ -124,6 +138,11 @@ impl Events {
 
     pub fn all(&self) -> &[RecordedEvent] {
         &self.events
+    }
+
+    /// An event of this `attr.type`, or else the first: perf names one PMU of several.
+    pub fn of_kind(&self, kind: u32) -> Option<&RecordedEvent> {
+        self.events.iter().find(|event| event.kind == kind).or(self.events.first())
     }
 
     /// The event of a sample record; `None` if its id is unknown.

@@ -111,16 +111,7 @@ impl Machine {
 /// `GenuineIntel,6,142,12` on x86, and the MIDR register in hex on Arm.
 fn model_of_id(id: &str) -> Option<CpuModel> {
     if let Some(hex) = id.strip_prefix("0x") {
-        let midr = u64::from_str_radix(hex, 16).ok()? as u32;
-        let (family, model) = (midr >> 24, midr >> 4 & 0xfff);
-        let stepping = (midr >> 20 & 0xf) << 4 | midr & 0xf;
-        return Some(CpuModel {
-            vendor: Vendor::Arm,
-            family,
-            model,
-            stepping,
-            ..CpuModel::default()
-        });
+        return u64::from_str_radix(hex, 16).ok().map(model_of_midr);
     }
     let mut parts = id.split([',', '-']);
     let vendor = Vendor::of_x86(parts.next()?);
@@ -132,6 +123,13 @@ fn model_of_id(id: &str) -> Option<CpuModel> {
         stepping: number(),
         ..CpuModel::default()
     })
+}
+
+pub(super) fn model_of_midr(midr: u64) -> CpuModel {
+    let midr = midr as u32;
+    let (family, model) = (midr >> 24, midr >> 4 & 0xfff);
+    let stepping = (midr >> 20 & 0xf) << 4 | midr & 0xf;
+    CpuModel { vendor: Vendor::Arm, family, model, stepping, ..CpuModel::default() }
 }
 
 fn pmu_names(mut fields: Fields) -> Option<BTreeMap<u32, String>> {

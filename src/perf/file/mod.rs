@@ -2,6 +2,7 @@
 
 mod buffer;
 mod container;
+mod echoes;
 mod error;
 mod events;
 mod fields;
@@ -9,6 +10,7 @@ mod inflate;
 mod machine;
 mod stream;
 mod tally;
+mod traces;
 
 pub use error::{Fault, FileError};
 pub use events::RecordedEvent;
@@ -25,11 +27,14 @@ use fields::Fields;
 use inflate::Inflater;
 use machine::Feature;
 use stream::Stream;
+use traces::Traces;
 
 // The record types that perf adds to the kernel's.
 const ATTR: u32 = 64;
 const TRACING_DATA: u32 = 66;
+const AUXTRACE_INFO: u32 = 70;
 const AUXTRACE: u32 = 71;
+const TIME_CONV: u32 = 79;
 const FEATURE: u32 = 80;
 const COMPRESSED: u32 = 81;
 const COMPRESSED2: u32 = 83;
@@ -39,12 +44,14 @@ pub struct Recording {
     machine: Machine,
     events: Events,
     stream: Stream,
+    traces: Traces,
 }
 
 impl Recording {
     /// Opens a file, or standard input for `-`.
     pub fn open(path: &Path) -> Result<Self, FileError> {
         let Container { mut events, mut sections, mut stream } = Container::open(path)?;
+        let mut traces = Traces::default();
         // A pipe's header comes as records, among others, before the first sample.
         loop {
             let at = stream.position();
@@ -60,7 +67,7 @@ impl Recording {
                     }
                 }
                 _ if is_data(kind) => break,
-                _ => {}
+                _ => traces.note(kind, record).map_err(|fault| fault.at(at))?,
             }
             stream.skip(payload(kind, record).saturating_add(record.len() as u64))?;
         }
@@ -69,7 +76,7 @@ impl Recording {
         }
         let machine = Machine::new(&sections)?;
         events.interpret(&machine);
-        Ok(Self { machine, events, stream })
+        Ok(Self { machine, events, stream, traces })
     }
 
     pub fn machine(&self) -> &Machine {
@@ -82,7 +89,7 @@ impl Recording {
 
     /// Reads to the end, and passes each sample in the order stored, which is not that of time.
     pub fn read(self, mut each: impl FnMut(&RecordedEvent, Sample)) -> Result<Tally, FileError> {
-        let Self { machine, mut events, mut stream } = self;
+        let Self { machine, mut events, mut stream, mut traces } = self;
         let (mut tally, mut inflater) = (Tally::default(), None);
         loop {
             let Some((kind, record)) = stream.peek()? else {
@@ -96,15 +103,26 @@ impl Recording {
                 ATTR => events
                     .add_from_pipe(&record[RECORD_HEADER..])
                     .map(|()| events.interpret(&machine)),
-                AUXTRACE => {
-                    tally.trace_bytes = tally.trace_bytes.saturating_add(payload);
-                    Ok(())
-                }
+                AUXTRACE => match traces.spe_kind.and_then(|kind| events.of_kind(kind)) {
+                    Some(event) => {
+                        let origin = traces.origin(record, &machine);
+                        let origin = origin.map_err(|fault| fault.at(stream.position()))?;
+                        stream.skip(record.len() as u64)?;
+                        tally.take_trace(&mut stream, payload, &origin, |s| each(event, s))?;
+                        continue;
+                    }
+                    None => {
+                        tally.trace_bytes = tally.trace_bytes.saturating_add(payload);
+                        Ok(())
+                    }
+                },
+                AUXTRACE_INFO | TIME_CONV => traces.note(kind, record),
                 _ => tally.take(&events, (kind, record), &mut each),
             };
             outcome.map_err(|fault| fault.at(stream.position()))?;
             stream.skip(payload.saturating_add(record.len() as u64))?;
         }
+        tally.has_spe = traces.spe_kind.is_some();
         // Not an error: perf can exit with the end of a large last chunk still in its compressor.
         if inflater.is_some_and(|inflater| inflater.is_inside_a_record()) {
             let end = stream.position();
@@ -118,13 +136,17 @@ impl Recording {
 
 /// Whether records of this type bear on the result.
 fn is_data(kind: u32) -> bool {
-    use abi::{
-        PERF_RECORD_LOST, PERF_RECORD_LOST_SAMPLES, PERF_RECORD_SAMPLE, PERF_RECORD_THROTTLE,
-    };
     matches!(
         kind,
-        PERF_RECORD_SAMPLE | PERF_RECORD_LOST | PERF_RECORD_LOST_SAMPLES | PERF_RECORD_THROTTLE
-    ) || matches!(kind, AUXTRACE | COMPRESSED | COMPRESSED2)
+        abi::PERF_RECORD_SAMPLE
+            | abi::PERF_RECORD_LOST
+            | abi::PERF_RECORD_LOST_SAMPLES
+            | abi::PERF_RECORD_THROTTLE
+            | abi::PERF_RECORD_AUX
+            | AUXTRACE
+            | COMPRESSED
+            | COMPRESSED2
+    )
 }
 
 /// The length of the bytes that follow a record without being part of it.

@@ -40,9 +40,17 @@ impl Stream {
 
     /// Passes over a record and any payload that follows it.
     #[inline]
-    pub fn skip(&mut self, mut length: u64) -> Result<(), FileError> {
+    pub fn skip(&mut self, length: u64) -> Result<(), FileError> {
+        self.take(length, |_| {})
+    }
+
+    /// Passes the next bytes, in pieces.
+    #[inline]
+    pub fn take(&mut self, mut length: u64, mut each: impl FnMut(&[u8])) -> Result<(), FileError> {
         loop {
-            length -= self.buffer.consume(length);
+            let piece = self.buffer.consume(length);
+            length -= piece.len() as u64;
+            each(piece);
             if length == 0 {
                 return Ok(());
             }

@@ -1,9 +1,12 @@
 //! Passes on the samples among the kernel's records, and counts the rest.
 
 use super::buffer::RECORD_HEADER;
+use super::echoes::Echoes;
 use super::events::Events;
 use super::fields::Fields;
-use super::{Fault, RecordedEvent};
+use super::stream::Stream;
+use super::{Fault, FileError, RecordedEvent};
+use crate::perf::spe::{Decoder, Operation, Origin};
 use crate::perf::{Record, RecordLayout, Sample, abi};
 
 /// Marks samples that a BPF filter dropped on purpose.
@@ -17,18 +20,43 @@ pub struct Tally {
     pub throttles: u64,
     /// Samples left out because they belong to no event of the recording.
     pub orphans: u64,
-    /// Hardware traces, such as Intel PT and Arm SPE, which are not decoded.
+    /// Hardware traces other than Arm's SPE, such as Intel PT, which are not decoded.
     pub trace_bytes: u64,
     lost_by_rings: u64,
     lost_by_events: u64,
     lost_by_hardware: u64,
+    pub(super) has_spe: bool,
+    trace_gaps: u64,
+    damaged_records: u64,
+    echoes: Echoes,
 }
 
 impl Tally {
     /// The samples that were dropped. The kernel reports a full ring as it happens, and a recent
     /// perf reports the same loss again by event when it exits.
     pub fn lost(&self) -> u64 {
-        self.lost_by_rings.max(self.lost_by_events).saturating_add(self.lost_by_hardware)
+        // A gap stands for at least one record, which may be one of the damaged.
+        let of_trace = if self.has_spe { self.trace_gaps.max(self.damaged_records) } else { 0 };
+        let of_hardware = self.lost_by_hardware.saturating_add(of_trace);
+        self.lost_by_rings.max(self.lost_by_events).saturating_add(of_hardware)
+    }
+
+    /// Passes on the loads and stores in the next `length` bytes, which are a trace of SPE.
+    pub(super) fn take_trace(
+        &mut self,
+        stream: &mut Stream,
+        length: u64,
+        origin: &Origin,
+        mut each: impl FnMut(Sample),
+    ) -> Result<(), FileError> {
+        let mut decoder = Decoder::default();
+        let mut take = |operation: &Operation| {
+            self.samples += 1;
+            operation.as_sample(origin, &mut each);
+        };
+        stream.take(length, |piece| decoder.feed(piece, &mut take))?;
+        self.damaged_records += decoder.finish();
+        Ok(())
     }
 
     #[inline]
@@ -49,12 +77,14 @@ impl Tally {
         match event.layout.parse(record).map_err(|_| Fault::Malformed("record"))? {
             Record::Sample(sample) => {
                 self.samples += 1;
-                if !event.is_auxiliary {
+                let is_echo = event.is_from_trace && self.echoes.is_echo(event.index, &sample);
+                if !event.is_auxiliary && !is_echo {
                     each(event, sample);
                 }
             }
             Record::Lost(count) => self.add_loss(&event.layout, (kind, record), count),
             Record::Throttle => self.throttles += 1,
+            Record::TraceGap => self.trace_gaps += 1,
             Record::Other => {}
         }
         Ok(())

@@ -18,6 +18,7 @@ pub enum Unit {
     Software,
     Core(Design),
     Ibs,
+    Spe,
     Uncore(u32),
 }
 
@@ -73,6 +74,7 @@ impl Counter {
         let mut counter = match pmu.kind {
             abi::PERF_TYPE_SOFTWARE => Self::software(event)?,
             IBS_OP => Self::ibs(event)?,
+            _ if pmu.name.starts_with("arm_spe") => Self::spe(event, pmu, cpu)?,
             kind if kind == MSR || pmu.cpumask.is_some() => {
                 let (allowed, formula) =
                     uncore::event(kind, event.config[0], &machine.host.topology);
@@ -92,7 +94,7 @@ impl Counter {
         Ok(counter)
     }
 
-    fn new(unit: Unit, code: u64, allowed: CounterMask, formula: Formula) -> Self {
+    pub fn new(unit: Unit, code: u64, allowed: CounterMask, formula: Formula) -> Self {
         Self {
             id: 0,
             unit,

@@ -22,6 +22,7 @@ pub struct Shared {
     pub is_alarmed: bool,
     /// Room to build a record in.
     pub words: Vec<u64>,
+    pub spe_faults: crate::spe::Faults,
 }
 
 /// A stretch of one phase on one CPU.
@@ -181,7 +182,7 @@ impl Cpu {
         let core = Unit::Core(self.design);
         for group in &mut self.groups {
             match group.unit() {
-                Unit::Software | Unit::Uncore(_) => group.rota = Rota::ALWAYS,
+                Unit::Software | Unit::Spe | Unit::Uncore(_) => group.rota = Rota::ALWAYS,
                 unit if group.is_enabled() && (unit == core || unit == Unit::Ibs) => {}
                 _ => group.rota = Rota::NEVER,
             }

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use uarch_exporter::model::{Category, Level};
 
+use crate::spe::Filter;
 use crate::{Load, Profile, Quantity, Totals};
 
 /// Every field says "not available", as IBS reports an op that is no load or store.
@@ -22,6 +23,16 @@ pub enum Source {
     },
     PebsStores,
     Ibs,
+    Spe(Filter),
+}
+
+/// What one operation does with memory.
+#[derive(Clone, Copy)]
+pub enum Access<'a> {
+    /// With its latency.
+    Load(&'a Load, u32),
+    Store,
+    None,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,17 +74,29 @@ impl<'a> Population<'a> {
                 (latency.max(instruction_latency) > threshold).then_some(report)
             }
             Source::PebsStores => Some(bare(if rng.u8(..) < 16 { STORE_MISS } else { STORE_HIT })),
-            Source::Ibs => Some(match rng.f64() - self.load_share {
-                ..0.0 => match self.load(rng) {
-                    (load, _) if load.level == Level::L1 => bare(ibs(load)),
-                    (load, latency) => {
-                        let instruction_latency = latency + rng.u32(10..60);
-                        Report { data_src: ibs(load), latency, instruction_latency }
-                    }
-                },
-                rest if rest < self.store_share => bare(STORE_HIT),
-                _ => bare(NOT_AVAILABLE),
+            Source::Ibs => Some(match self.access(rng) {
+                Access::Load(load, _) if load.level == Level::L1 => bare(ibs(load)),
+                Access::Load(load, latency) => {
+                    let instruction_latency = latency + rng.u32(10..60);
+                    Report { data_src: ibs(load), latency, instruction_latency }
+                }
+                Access::Store => bare(STORE_HIT),
+                Access::None => bare(NOT_AVAILABLE),
             }),
+            // Its driver reports nothing.
+            Source::Spe(_) => None,
+        }
+    }
+
+    /// Draws from operations of every kind.
+    pub fn access(&self, rng: &mut Rng) -> Access<'_> {
+        match rng.f64() - self.load_share {
+            ..0.0 => {
+                let (load, latency) = self.load(rng);
+                Access::Load(load, latency)
+            }
+            rest if rest < self.store_share => Access::Store,
+            _ => Access::None,
         }
     }
 

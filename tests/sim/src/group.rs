@@ -57,7 +57,7 @@ impl Group {
             let events = rate * running as f64 * 1e-9 * fidelity;
             member.value += events;
             if let (Some(sampler), Some(ring)) = (&mut member.sampler, &mut member.ring) {
-                sampler.advance(member.id, events, ring, span, shared);
+                member.enabled = sampler.advance(member.id, events, ring, span, shared);
             }
         }
     }

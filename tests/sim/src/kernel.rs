@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use uarch_exporter::host::{CgroupError, Cgroups, Host};
 use uarch_exporter::model::CpuSet;
+use uarch_exporter::perf::spe::Clock;
 use uarch_exporter::perf::{Costs, Errno, Event, Kernel, Target};
 
 use crate::counter::{self, Counter, Unit};
 use crate::group::Group;
 use crate::sim::State;
-use crate::{Quantity, Sim, sampler};
+use crate::{Quantity, Sim, sampler, spe};
 
 const PAGE: usize = 4096;
 
@@ -75,6 +76,14 @@ impl Sim {
 impl State {
     fn online(&self) -> impl Iterator<Item = u32> {
         (0..).zip(&self.cpus).filter(|(_, cpu)| cpu.online).map(|(id, _)| id)
+    }
+
+    fn lock(&mut self, bytes: usize) -> Result<u64, Errno> {
+        if self.shared.usage.locked_bytes + bytes as u64 > self.memlock_limit {
+            return Err(Errno::PERM);
+        }
+        self.shared.usage.locked_bytes += bytes as u64;
+        Ok(bytes as u64)
     }
 
     fn cpu_of_caller(&self) -> u32 {
@@ -158,6 +167,11 @@ impl Kernel for Sim {
         let members = group.map_or(&[][..], |group| &cpu.groups[group].members);
         let bound_to = (!follows_thread).then_some(cpu_id);
         let mut counter = Counter::open(&state.machine, event, bound_to, members)?;
+        // SPE has one user on a CPU, enabled or not.
+        let mut others = cpu.groups.iter().filter(|group| !group.is_dead);
+        if counter.unit == Unit::Spe && others.any(|group| group.unit() == Unit::Spe) {
+            return Err(Errno::BUSY);
+        }
         let planted = cpu.planted.iter().find(|(code, _)| *code == counter.code);
         if let (Some(&(_, rate)), Unit::Core(_), false) = (planted, counter.unit, follows_thread) {
             counter.formula = vec![(Quantity::Seconds, rate)];
@@ -178,7 +192,10 @@ impl Kernel for Sim {
     }
 
     fn set_enabled(&self, Fd(event): &Fd, enabled: bool) -> Result<(), Errno> {
-        self.call().rearrange(event.cpu, |cpu| cpu.counter(event.id).enabled = enabled);
+        let state = &mut *self.call();
+        state.rearrange(event.cpu, |cpu| cpu.counter(event.id).enabled = enabled);
+        let ring = state.cpus[event.cpu as usize].counter(event.id).ring.as_mut();
+        ring.filter(|_| !enabled).into_iter().for_each(|ring| ring.hand_over(&mut state.shared));
         Ok(())
     }
 
@@ -213,11 +230,7 @@ impl Kernel for Sim {
         if !bytes.is_power_of_two() || bytes < PAGE {
             return Err(Errno::INVAL);
         }
-        let locked_bytes = (PAGE + bytes) as u64;
-        if state.shared.usage.locked_bytes + locked_bytes > state.memlock_limit {
-            return Err(Errno::PERM);
-        }
-        state.shared.usage.locked_bytes += locked_bytes;
+        let locked_bytes = state.lock(PAGE + bytes)?;
         state.cpu(event.cpu).counter(event.id).ring = Some(sampler::Ring::new(bytes));
         Ok(Ring { event: Arc::clone(event), locked_bytes, drained: Vec::new() })
     }
@@ -255,5 +268,32 @@ impl Kernel for Sim {
             each(record);
             rest = later;
         }
+    }
+
+    fn map_trace(&self, Fd(event): &Fd, ring: &mut Ring, bytes: usize) -> Result<(), Errno> {
+        let mut state = self.call();
+        if state.cpu(event.cpu).counter(event.id).unit != Unit::Spe {
+            return Err(Errno::OPNOTSUPP);
+        }
+        if !bytes.is_power_of_two() || bytes < 2 * PAGE {
+            return Err(Errno::INVAL);
+        }
+        ring.locked_bytes += state.lock(bytes)?;
+        let mapped = state.cpu(event.cpu).counter(event.id).ring.as_mut();
+        mapped.map(|mapped| mapped.trace = Some(spe::Trace::new(bytes))).ok_or(Errno::INVAL)
+    }
+
+    fn drain_trace(&self, ring: &mut Ring, each: impl FnMut(&[u8])) {
+        let Ring { event, drained, .. } = ring;
+        drained.clear();
+        let mut state = self.state();
+        let mapped = state.cpu(event.cpu).counter(event.id).ring.as_mut();
+        let wrap = mapped.and_then(|ring| ring.trace.as_mut()).map_or(0, |t| t.take(drained));
+        drop(state);
+        [&drained[..wrap], &drained[wrap..]].into_iter().for_each(each);
+    }
+
+    fn trace_clock(&self, _ring: &Ring) -> Option<Clock> {
+        Some(spe::CLOCK)
     }
 }

@@ -18,6 +18,7 @@ mod profile;
 mod sampler;
 mod schedule;
 mod sim;
+mod spe;
 mod sysfs;
 mod tap;
 mod totals;

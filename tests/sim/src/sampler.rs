@@ -6,6 +6,7 @@ use uarch_exporter::perf::{Sampling, abi};
 use crate::clock::{Nanos, TICK};
 use crate::cpu::{Shared, Span};
 use crate::data_src::{Population, Report, Source};
+use crate::spe::Trace;
 
 /// The fields that can be asked for, in the order in which a sample holds them.
 pub const FIELDS: [u32; 14] = [
@@ -40,6 +41,7 @@ pub struct Ring {
     untold: u64,
     /// Bytes since the last alarm, if the ring is watched.
     pub since_alarm: Option<usize>,
+    pub trace: Option<Trace>,
 }
 
 impl Sampler {
@@ -61,7 +63,8 @@ impl Sampler {
         (self.period, self.progress) = (period, 0.0);
     }
 
-    /// Takes the samples that `events` more events in `span` call for.
+    /// Takes the samples that `events` more events in `span` call for. Returns whether the event
+    /// stays enabled.
     pub fn advance(
         &mut self,
         id: u64,
@@ -69,8 +72,20 @@ impl Sampler {
         ring: &mut Ring,
         span: &Span,
         shared: &mut Shared,
-    ) {
+    ) -> bool {
         let wanted = events / self.period as f64;
+        if let Source::Spe(filter) = self.source {
+            let (before, after) = (self.progress, self.progress + wanted);
+            self.progress = after.fract();
+            let population = Population::new(span.profile, span.rates);
+            return (1..=after as u64).all(|due| {
+                // No operation is as close to a switch as a step of the system counter.
+                let length = span.to - span.from;
+                let passed = ((due as f64 - before) / wanted * length as f64) as Nanos;
+                let time = span.from + passed.min(length - 1).max(40);
+                ring.trace(filter, population.access(&mut shared.rng), time, shared)
+            });
+        }
         let allowed = shared.max_sample_rate * span.seconds();
         if wanted > allowed {
             for tick in span.from / TICK..span.to / TICK {
@@ -83,7 +98,7 @@ impl Sampler {
         let due = self.progress as u64;
         self.progress -= due as f64;
         if due == 0 {
-            return;
+            return true;
         }
         let population = Population::new(span.profile, span.rates);
         let mut words = [0; FIELDS.len()];
@@ -109,6 +124,7 @@ impl Sampler {
                 shared.usage.samples += 1;
             }
         }
+        true
     }
 }
 
@@ -147,7 +163,7 @@ impl Sample {
 
 impl Ring {
     pub fn new(capacity: usize) -> Self {
-        Self { records: Vec::new(), capacity, untold: 0, since_alarm: None }
+        Self { records: Vec::new(), capacity, untold: 0, since_alarm: None, trace: None }
     }
 
     /// Whether there was room. A loss is told only with the next record that fits.

@@ -29,6 +29,8 @@ pub struct Usage {
     /// Samples of a group's counts, whether or not their ring had room.
     pub switch_samples: u64,
     pub tick_samples: u64,
+    /// AUX records that tell of a collision or a truncation.
+    pub trace_gaps: u64,
 }
 
 /// The simulated kernel. Its clones are the same kernel.
@@ -91,6 +93,7 @@ impl Sim {
             fidelity: 1.0,
             is_alarmed: false,
             words: Vec::new(),
+            spe_faults: Default::default(),
         };
         Self(Arc::new(Mutex::new(State {
             // The default of `kernel.perf_event_mlock_kb`, for each CPU.

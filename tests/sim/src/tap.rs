@@ -8,6 +8,7 @@ use crate::cpu::Shared;
 use crate::group::Group;
 
 const FIELDS: u32 = abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_READ | abi::PERF_SAMPLE_CGROUP;
+const MARK: u32 = abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_PERIOD | abi::PERF_SAMPLE_CGROUP;
 
 pub struct Tap {
     /// For `cpu-clock`; `None` for an event that samples each switch.
@@ -16,14 +17,18 @@ pub struct Tap {
     pub last: f64,
     /// The event whose ring it writes to, if not its own.
     pub output: Option<u64>,
+    /// Its samples hold its period in place of the counts.
+    is_mark: bool,
 }
 
 impl Tap {
     pub fn open(config: u64, sampling: Sampling) -> Result<Self, Errno> {
         let is_clock = config == u64::from(abi::PERF_COUNT_SW_CPU_CLOCK);
-        let is_simulated =
-            sampling.sample_type == u64::from(FIELDS) && (is_clock || sampling.period == 1);
-        let tap = Self { period: is_clock.then_some(sampling.period), last: 0.0, output: None };
+        let is_mark = sampling.sample_type == u64::from(MARK);
+        let is_simulated = (is_mark || sampling.sample_type == u64::from(FIELDS))
+            && (is_clock || sampling.period == 1);
+        let tap =
+            Self { period: is_clock.then_some(sampling.period), last: 0.0, output: None, is_mark };
         is_simulated.then_some(tap).ok_or(Errno::OPNOTSUPP)
     }
 }
@@ -61,8 +66,17 @@ impl Group {
             let (id, output) = (member.id, tap.output.unwrap_or(member.id));
             let mut words = std::mem::take(&mut shared.words);
             words.clear();
-            words.extend([now, self.members.len() as u64, self.time_enabled, self.time_running]);
-            words.extend(self.members.iter().map(|member| member.value.round() as u64));
+            if tap.is_mark {
+                words.extend([now, tap.period.unwrap_or(1)]);
+            } else {
+                words.extend([
+                    now,
+                    self.members.len() as u64,
+                    self.time_enabled,
+                    self.time_running,
+                ]);
+                words.extend(self.members.iter().map(|member| member.value.round() as u64));
+            }
             words.push(cgroup);
             let owner = self.members.iter_mut().find(|member| member.id == output);
             if let Some(ring) = owner.and_then(|owner| owner.ring.as_mut()) {

@@ -65,7 +65,9 @@ fn unit_of(kind: u32, cpu: &Cpu) -> (i32, Option<u32>) {
 
 /// Gives each unit to its first online CPU.
 pub fn assign_cpus(pmus: &mut [Pmu], online: &Topology) {
-    for Pmu { kind, cpumask, .. } in pmus.iter_mut().filter(|pmu| pmu.cpumask.is_some()) {
+    // The mask of SPE holds all of its CPUs.
+    let is_uncore = |pmu: &&mut Pmu| pmu.cpumask.is_some() && !pmu.is_instance_of("arm_spe");
+    for Pmu { kind, cpumask, .. } in pmus.iter_mut().filter(is_uncore) {
         let mut units = BTreeSet::new();
         let first = online.cpus.iter().filter(|cpu| units.insert(unit_of(*kind, cpu)));
         *cpumask = Some(first.map(|cpu| cpu.id).collect());
