@@ -208,7 +208,11 @@ impl Mapping {
             let page = control.read_volatile();
             fence(Ordering::Acquire);
             let after = (&raw const (*control).lock).read_volatile();
-            (page, before == after && before % 2 == 0, page.__bindgen_anon_1.__bindgen_anon_1)
+            (
+                page,
+                before == after && before.is_multiple_of(2),
+                page.__bindgen_anon_1.__bindgen_anon_1,
+            )
         };
         let short = (can.cap_user_time_short() == 1).then_some((page.time_cycles, page.time_mask));
         let (zero, mult, shift) = (page.time_zero, page.time_mult, page.time_shift);
