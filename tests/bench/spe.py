@@ -13,7 +13,9 @@ OPERATIONS_PER_TRACE, TRACES_PER_CPU = 25_000, 10
 
 def _cpu_seconds(command: list[str], data: Path) -> float:
     with data.open("rb") as source:
-        child = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            command, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise RuntimeError(f"{command} failed")
