@@ -24,7 +24,7 @@ const FILES: &[(&str, &str)] = families! {
     "intel-details" "intel-slots" "intel-bubbles" "intel-pebs" "amd-ibs" "arm-spe" "uncore"
     "intel-loads" "intel-sockets" "intel-pmem" "intel-split-pebs" "amd-fabric" "amd-slots"
     "haswell" "skylake" "skylakex" "cascadelakex" "icelake" "icelakex"
-    "sapphirerapids" "emeraldrapids" "graniterapids" "sierraforest"
+    "sapphirerapids" "emeraldrapids" "graniterapids" "grandridge" "sierraforest"
     "alderlake" "meteorlake" "lunarlake" "gracemont" "crestmont" "skymont"
     "zen1" "zen2" "zen3" "zen4" "zen5"
     "neoverse-n1" "neoverse-v1" "neoverse-n2" "neoverse-n2-r0p2" "neoverse-v2"
@@ -118,6 +118,7 @@ mod tests {
             (Intel, [6, 0xcf, 2], None, "emeraldrapids"),
             (Intel, [6, 0xad, 1], None, "graniterapids"),
             (Intel, [6, 0xaf, 3], None, "sierraforest"),
+            (Intel, [6, 0xb6, 4], None, "grandridge"),
             (Intel, [6, 0x97, 2], None, "alderlake"),
             (Intel, [6, 0x97, 2], Some(CoreType::Performance), "alderlake"),
             (Intel, [6, 0x97, 2], small, "gracemont"),

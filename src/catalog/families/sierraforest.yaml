@@ -1,20 +1,12 @@
-# Intel Sierra Forest. Grand Ridge has the same core, and one socket.
-extends: [crestmont]
+# Intel Sierra Forest: the core of Grand Ridge, in up to two sockets.
+extends: [grandridge]
 cpus:
-  - { vendor: intel, family: 6, models: [[0xaf, 0xaf], [0xb6, 0xb6]] }
+  - { vendor: intel, family: 6, models: [[0xaf, 0xaf]] }
 
 events:
-  mem_load_uops_retired.l2_hit: event=0xd1,umask=0x02
-  mem_load_uops_retired.l3_hit: event=0xd1,umask=0x1c
-  mem_load_uops_retired.wcb_hit: event=0xd1,umask=0x20
-  mem_load_uops_l3_miss_retired.local_dram: event=0xd3,umask=0x01
   mem_load_uops_l3_miss_retired.remote_dram_or_nofwd: event=0xd3,umask=0x02
   mem_load_uops_l3_miss_retired.remote_fwd_nonm+remote_fwd_hitm: event=0xd3,umask=0x0c
 
 fills:
-  fill_buffer: mem_load_uops_retired.wcb_hit
-  l2: mem_load_uops_retired.l2_hit
-  l3: mem_load_uops_retired.l3_hit
-  local_dram: mem_load_uops_l3_miss_retired.local_dram
   remote_dram: mem_load_uops_l3_miss_retired.remote_dram_or_nofwd
   remote_cache: mem_load_uops_l3_miss_retired.remote_fwd_nonm+remote_fwd_hitm
