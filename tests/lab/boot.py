@@ -18,7 +18,9 @@ KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet panic=-1 nokaslr tsc=reliable "
     # These only shorten the boot.
     "mitigations=off cryptomgr.notests lpj=4000000 cpu_init_udelay=0 no_timer_check rodata=off "
-    "initcall_blacklist=jent_mod_init"
+    "initcall_blacklist=jent_mod_init "
+    # The kernel's `msr` PMU would have no aperf and mperf here, and take the name of the model's.
+    "initcall_blacklist=msr_init"
 )
 # The guest's clock counts its instructions, 4 ns each, and jumps over idle time. So a busy host
 # does not disturb a measurement, and `sleep` is cheap. A faster clock makes busy waits costly.

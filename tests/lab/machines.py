@@ -1,6 +1,6 @@
 """The computers that QEMU plays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MEMORY_MIB = 512
 
@@ -28,18 +28,30 @@ class Machine:
     def cpus(self) -> int:
         return self.sockets * self.dies * self.cores * self.threads
 
+    def socket_cpus(self) -> list[range]:
+        return self._split(self.sockets)
+
+    def die_cpus(self) -> list[range]:
+        return self._split(self.sockets * self.dies)
+
+    def _split(self, parts: int) -> list[range]:
+        each = self.cpus // parts
+        return [range(first, first + each) for first in range(0, self.cpus, each)]
+
     def qemu_arguments(self) -> list[str]:
         smp = f"sockets={self.sockets},dies={self.dies},cores={self.cores},threads={self.threads}"
         arguments = ["-M", "q35", "-cpu", self.cpu, "-smp", smp, "-m", str(MEMORY_MIB)]
-        each = self.cpus // self.sockets
-        for node in range(self.sockets):
-            cpus = f"{node * each}-{(node + 1) * each - 1}"
+        for node, cpus in enumerate(self.socket_cpus()):
             memory = f"memory-backend-ram,id=m{node},size={MEMORY_MIB // self.sockets}M"
             arguments += ["-object", memory]
-            arguments += ["-numa", f"node,nodeid={node},memdev=m{node},cpus={cpus}"]
+            arguments += ["-numa", f"node,nodeid={node},memdev=m{node},cpus={cpus[0]}-{cpus[-1]}"]
         return arguments
 
 
+SKYLAKE = Machine("Skylake-Server", sockets=2, cores=2, threads=2)
 ICE_LAKE = Machine("Icelake-Server,model=106", sockets=2, cores=2)
 SAPPHIRE_RAPIDS = Machine("SapphireRapids", sockets=2, cores=2, threads=2)
-ZEN4 = Machine(f"{_EPYC},model=17", sockets=2, dies=2, cores=2)
+ALDER_LAKE = Machine("SapphireRapids,model=151", cores=4)
+ZEN3 = Machine(_EPYC, sockets=2, dies=2, cores=2)
+ZEN4 = replace(ZEN3, cpu=f"{_EPYC},model=17")
+ZEN5 = replace(ZEN3, cpu=f"{_EPYC},family=26,model=2")

@@ -14,7 +14,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab.boot import KERNEL_ARGUMENTS
@@ -26,6 +26,7 @@ from lab.kernels import LINUX_6_12
 from lab.process import run
 from lab.results import GuestError
 from lab.tools import QEMU, USERLAND
+from system import planted_uncore
 from system.metrics import Scrape
 from system.planted import ZEN4
 
@@ -116,7 +117,8 @@ def _pack(payload: Mapping[str, bytes]) -> Initramfs:
     files.add("init", (GUEST_FILES / "init").read_bytes())
     files.add_program("bin/busybox", USERLAND.program("busybox"))
     files.add("model_pmu.ko", LINUX_6_12.model_pmu().read_bytes())
-    files.add("pmu", ZEN4.pmu.parameters().encode())
+    uncore = planted_uncore.zen4(replace(ZEN4.machine, sockets=1, cores=1))
+    files.add("pmu", replace(ZEN4, uncore=uncore).pmu.parameters().encode())
     for position, name in enumerate(MODULES.split()):
         module = next(LINUX_6_12.root().glob(f"usr/lib/modules/*/kernel/**/{name}.ko.xz"))
         files.add(f"modules/{position:02}.ko", lzma.decompress(module.read_bytes()))

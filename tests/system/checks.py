@@ -1,7 +1,7 @@
 """Comparisons with what was planted, for tests of a quiet guest and of a disturbed one alike."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from pytest import approx
 
@@ -39,6 +39,23 @@ def assert_fills(
 def assert_topdown(planted: Planted, rates: Metrics) -> None:
     slots = rates.by("category", "uarch_host_topdown_slots_total")
     assert shares(slots) == approx(topdown_shares(planted), abs=ONE_POINT)
+
+
+def assert_uncore(
+    planted: Planted, rates: Metrics, within: float = EXACT, without: Container[int] = ()
+) -> None:
+    """Each unit counts once, at its own rate, but for those whose first CPU is in `without`."""
+    for flow in planted.uncore.flows:
+        by_socket = flow.scope == "socket"
+        units = planted.machine.socket_cpus() if by_socket else planted.machine.die_cpus()
+        expected = {
+            str(n if by_socket else cpus[0]): flow.rate * (n + 1)
+            for n, cpus in enumerate(units)
+            if cpus[0] not in without
+        }
+        name = f"uarch_{flow.scope}_{flow.measure}_total"
+        measured = rates.by("socket" if by_socket else "cache_id", name, **flow.labels)
+        assert {k: r for k, r in measured.items() if r} == approx(expected, rel=within), flow
 
 
 def topdown_shares(planted: Planted) -> dict[str, float]:

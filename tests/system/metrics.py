@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from lab.results import Results
 
 Labels = frozenset[tuple[str, str]]
-HARDWARE_COLLECTORS = ("core", "topdown", "fills", "memory")
+HARDWARE_COLLECTORS = ("core", "topdown", "fills", "memory", "uncore", "frequency")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from system.metrics import Labels
@@ -42,27 +42,36 @@ class MemoryRow:
     instruction_latency: int
 
 
-def counts(text: str, scope: str) -> list[Count]:
+def counts(text: str, scope: str, *, multiplexed: bool = False) -> list[Count]:
+    """Return the rows that have a count: a hybrid PMU has none on the other type's cores."""
     key, form = PERF_SCOPES[scope]
+    counted = [row for row in _json_rows(text) if not row["counter-value"].startswith("<")]
     rows = []
-    for row in _json_rows(text):
+    for row in counted:
         ids = re.fullmatch(form, row[key])
         assert ids, f"perf printed the unknown id {row[key]}"
+        assert multiplexed or row["pcnt-running"] == 100, f"perf multiplexed {row['event']}"
         cpus = row["aggregate-number"]
-        assert row["pcnt-running"] == 100, f"perf multiplexed {row['event']}"
-        microseconds = row["event-runtime"] / cpus / 1e3
+        # perf cuts the percentage to a whole one, so a multiplexed rate is up to 3 % too low.
+        microseconds = row["event-runtime"] / row["pcnt-running"] * 100 / max(cpus, 1) / 1e3
         labels = frozenset(ids.groupdict().items())
         rows.append(Count(labels, row["event"], cpus, float(row["counter-value"]), microseconds))
     assert rows, "perf printed no counts"
     return rows
 
 
-def metric_shares(text: str) -> dict[str, float]:
+def merged_counts(text: str, scope: str) -> list[Count]:
+    """For runs of equal length: perf adds up the times of the uncore PMUs that it merges."""
+    rows = counts(text, scope)
+    return [replace(row, microseconds=min(r.microseconds for r in rows)) for row in rows]
+
+
+def metric_shares(text: str, **match: str) -> dict[str, float]:
     """Return the percentages of `perf stat --json-output -M`, as shares by metric name."""
     return {
         row["metric-unit"].split()[-1]: float(row["metric-value"]) / 100
         for row in _json_rows(text)
-        if row.get("metric-unit", "").startswith("%")
+        if row.get("metric-unit", "").startswith("%") and match.items() <= row.items()
     }
 
 

@@ -7,9 +7,11 @@ worked out by hand, and the tests have perf confirm them with its own tables and
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from lab import machines
+from lab import machines, pmus
 from lab.machines import Machine
-from lab.model import ModelPmu, Sample
+from lab.model import Model, ModelPmu, Sample
+from system import planted_uncore
+from system.planted_uncore import Uncore
 
 CYCLES = 1000
 # Counts a microsecond on CPU 0, by the exporter's name for the measure.
@@ -48,26 +50,42 @@ class Share:
 @dataclass(frozen=True)
 class Planted:
     machine: Machine
-    pmu: ModelPmu
+    core: ModelPmu
+    uncore: Uncore
     topdown: Mapping[str, Share]
     topdown_detail: Mapping[tuple[str, str], Share]
     fills: Mapping[str, Fill]
     loads: Sequence[Load]
     # All that the exporter counts, in perf's syntax.
     perf_events: str
+    slots_per_cycle: int = 6
+    # The other core PMU of a hybrid CPU, or IBS.
+    beside_core: Sequence[ModelPmu] = ()
+    # Each (collector, reason) that this CPU must give.
+    problems: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def pmu(self) -> Model:
+        return Model([self.core, *self.beside_core, *self.uncore.pmus, planted_uncore.MSR])
 
 
-def _raw(configs: Mapping[int, int]) -> str:
+def ibs(loads: Sequence[Load]) -> ModelPmu:
+    """IBS also samples ops that are neither load nor store."""
+    samples = [*(load.sample for load in loads), Sample(0x1E05080021)]
+    return ModelPmu(pmus.IBS_OP, {LOAD_SAMPLING: SAMPLING_RATE}, samples)
+
+
+def raw(configs: Mapping[int, int]) -> str:
     return ",".join(f"r{config:x}" for config in configs)
 
 
-_INTEL_CORE = dict(zip((0x3C, 0xC0, 0xC4, 0xC5), CORE_RATES.values(), strict=True))
+INTEL_CORE = dict(zip((0x3C, 0xC0, 0xC4, 0xC5), CORE_RATES.values(), strict=True))
 _INTEL_LEVEL_1 = {0x400: 6000, 0x8000: 2400, 0x8100: 600, 0x8200: 1200, 0x8300: 1800}
-_INTEL_FILL_RATES = {0x2D1: 40, 0x4D1: 20, 0x40D1: 30, 0x80D1: 2}
-_INTEL_FILL_RATES |= {0x1D3: 10, 0x2D3: 4, 0x4D3: 5, 0x8D3: 1, 0x10D3: 7}
-_INTEL_FILL_EVENTS = "r2d1,r4d1,r40d1,r80d1,r1d3,r2d3,rcd3,r10d3"
+INTEL_FILL_RATES = {0x2D1: 40, 0x4D1: 20, 0x40D1: 30, 0x80D1: 2}
+INTEL_FILL_RATES |= {0x1D3: 10, 0x2D3: 4, 0x4D3: 5, 0x8D3: 1, 0x10D3: 7}
+INTEL_FILL_EVENTS = "r2d1,r4d1,r40d1,r80d1,r1d3,r2d3,rcd3,r10d3"
 _HIT, _MISS = "mem_load_retired", "mem_load_l3_miss_retired"
-_INTEL_FILLS = {
+INTEL_FILLS = {
     "fill_buffer": Fill(30, [f"{_HIT}.fb_hit"]),
     "l2": Fill(40, [f"{_HIT}.l2_hit"]),
     "l3": Fill(20, [f"{_HIT}.l3_hit"]),
@@ -76,7 +94,7 @@ _INTEL_FILLS = {
     "remote_cache": Fill(6, [f"{_MISS}.remote_hitm", f"{_MISS}.remote_fwd"]),
     "pmem": Fill(9, [f"{_HIT}.local_pmm", f"{_MISS}.remote_pmm"]),
 }
-_INTEL_LOADS = [
+INTEL_LOADS = [
     *[Load(Sample(0x10268100142, 5, 33), "l1", "none", "L1 hit")] * 3,
     Load(Sample(0x11868100242, 71, 73), "fill_buffer", "none", "LFB/MAB hit"),
     *[Load(Sample(0x10668100842, 96, 120), "l3", "none", "L3 hit")] * 2,
@@ -92,17 +110,17 @@ _SPR_CORRECTIONS = {0x10AD: 120}
 
 SAPPHIRE_RAPIDS = Planted(
     machine=machines.SAPPHIRE_RAPIDS,
-    pmu=ModelPmu(
-        mode="spr",
-        counters=8,
-        rates=_INTEL_CORE
+    core=ModelPmu(
+        pmus.SAPPHIRE_RAPIDS,
+        rates=INTEL_CORE
         | _INTEL_LEVEL_1
         | _SPR_LEVEL_2
         | _SPR_CORRECTIONS
-        | _INTEL_FILL_RATES
+        | INTEL_FILL_RATES
         | {LOAD_SAMPLING: SAMPLING_RATE, 0x2CD: SAMPLING_RATE},
-        samples=[load.sample for load in _INTEL_LOADS],
+        samples=[load.sample for load in INTEL_LOADS],
     ),
+    uncore=planted_uncore.xeon(machines.SAPPHIRE_RAPIDS),
     topdown={
         "retiring": Share(0.40, "tma_retiring"),
         "bad_speculation": Share(0.12, "tma_bad_speculation"),
@@ -119,31 +137,31 @@ SAPPHIRE_RAPIDS = Planted(
         ("backend_bound", "memory_bound"): Share(0.22, "tma_memory_bound"),
         ("backend_bound", "core_bound"): Share(0.08, "tma_core_bound"),
     },
-    fills=_INTEL_FILLS,
-    loads=_INTEL_LOADS,
+    fills=INTEL_FILLS,
+    loads=INTEL_LOADS,
     perf_events=f"{{{_LEVEL_1_GROUP},{_LEVEL_2_GROUP}}},"
-    f"{_raw(_INTEL_CORE | _SPR_CORRECTIONS)},{_INTEL_FILL_EVENTS}",
+    f"{raw(INTEL_CORE | _SPR_CORRECTIONS)},{INTEL_FILL_EVENTS}",
 )
 
 # As above, and five slots for each clear move 3 points from bad speculation to the backend.
 _ICE_LAKE_CORRECTIONS = {0x100D: 120, 0x104010D: 36}
 # Ice Lake measures one latency only.
-_ICE_LAKE_LOADS = [
-    replace(load, sample=replace(load.sample, instruction_latency=0)) for load in _INTEL_LOADS
+ICE_LAKE_LOADS = [
+    replace(load, sample=replace(load.sample, instruction_latency=0)) for load in INTEL_LOADS
 ]
 
 ICE_LAKE = Planted(
     machine=machines.ICE_LAKE,
-    pmu=ModelPmu(
-        mode="intel",
-        counters=8,
-        rates=_INTEL_CORE
+    core=ModelPmu(
+        pmus.ICE_LAKE,
+        rates=INTEL_CORE
         | _INTEL_LEVEL_1
         | _ICE_LAKE_CORRECTIONS
-        | _INTEL_FILL_RATES
+        | INTEL_FILL_RATES
         | {LOAD_SAMPLING: SAMPLING_RATE, 0x82D0: SAMPLING_RATE},
-        samples=[load.sample for load in _ICE_LAKE_LOADS],
+        samples=[load.sample for load in ICE_LAKE_LOADS],
     ),
+    uncore=planted_uncore.xeon(machines.ICE_LAKE),
     topdown={
         "retiring": Share(0.40, "tma_retiring"),
         "bad_speculation": Share(0.09, "tma_bad_speculation"),
@@ -151,13 +169,13 @@ ICE_LAKE = Planted(
         "backend_bound": Share(0.33, "tma_backend_bound"),
     },
     topdown_detail={},
-    fills=_INTEL_FILLS,
-    loads=_ICE_LAKE_LOADS,
+    fills=INTEL_FILLS,
+    loads=ICE_LAKE_LOADS,
     perf_events=f"{{{_LEVEL_1_GROUP}}},"
-    f"{_raw(_INTEL_CORE | _ICE_LAKE_CORRECTIONS)},{_INTEL_FILL_EVENTS}",
+    f"{raw(INTEL_CORE | _ICE_LAKE_CORRECTIONS)},{INTEL_FILL_EVENTS}",
 )
 
-_ZEN4_RATES = dict(zip((0x76, 0xC0, 0xC2, 0xC3), CORE_RATES.values(), strict=True)) | {
+ZEN4_RATES = dict(zip((0x76, 0xC0, 0xC2, 0xC3), CORE_RATES.values(), strict=True)) | {
     # Level 1, of 6 slots a cycle.
     0x1000001A0: 900,  # no ops from the frontend
     0x100001EA0: 2400,  # backend stalls
@@ -182,7 +200,7 @@ _ZEN4_RATES = dict(zip((0x76, 0xC0, 0xC2, 0xC3), CORE_RATES.values(), strict=Tru
 _SOURCE = "ls_dmnd_fills_from_sys"
 _OTHER_CCX = "Remote core, same node Any cache hit"
 _OTHER_NODE = "Remote node, same socket RAM hit"
-_ZEN4_LOADS = [
+ZEN4_LOADS = [
     # IBS gives a load that hits L1 no miss latency.
     *[Load(Sample(0x229080142, 0, 12), "l1", "unknown", "L1 hit")] * 3,
     Load(Sample(0x629080842, 50, 64), "l3", "unknown", "L3 hit"),
@@ -190,17 +208,12 @@ _ZEN4_LOADS = [
     Load(Sample(0x1A49081042, 300, 330), "local_dram", "unknown", "RAM hit"),
     Load(Sample(0x103A49082042, 700, 740), "remote_dram", "unknown", _OTHER_NODE),
 ]
-_NEITHER_LOAD_NOR_STORE = Sample(0x1E05080021)
 
 ZEN4 = Planted(
     machine=machines.ZEN4,
-    pmu=ModelPmu(
-        mode="amd",
-        counters=6,
-        held=1,
-        rates=_ZEN4_RATES | {LOAD_SAMPLING: SAMPLING_RATE},
-        samples=[*(load.sample for load in _ZEN4_LOADS), _NEITHER_LOAD_NOR_STORE],
-    ),
+    core=ModelPmu(pmus.ZEN, ZEN4_RATES, held=1),
+    beside_core=[ibs(ZEN4_LOADS)],
+    uncore=planted_uncore.zen4(machines.ZEN4),
     topdown={
         "retiring": Share(0.30, "retiring"),
         "bad_speculation": Share(0.10, "bad_speculation"),
@@ -227,6 +240,6 @@ ZEN4 = Planted(
         "remote_dram": Fill(2, [f"{_SOURCE}.dram_io_far"]),
         "cxl": Fill(1, [f"{_SOURCE}.alternate_memories"]),
     },
-    loads=_ZEN4_LOADS,
-    perf_events=_raw(_ZEN4_RATES),
+    loads=ZEN4_LOADS,
+    perf_events=raw(ZEN4_RATES),
 )

@@ -12,8 +12,7 @@ from system.guests import Boot, Lab
 from system.metrics import Labels, Scrape, recorded_rates, shares
 from system.perf_output import PERF_SCOPES, MemoryRow
 
-BOOTS = [guests.SAPPHIRE_RAPIDS, guests.ZEN4, guests.ICE_LAKE]
-pytestmark = pytest.mark.parametrize("boot", BOOTS, ids=str)
+pytestmark = guests.each(*guests.WITH_PERF)
 
 
 @pytest.fixture
@@ -33,13 +32,18 @@ def mem_report(boot: Boot, results: Results) -> dict[str, MemoryRow]:
     return {level[row.level]: row for row in perf_output.memory_rows(results["perf-mem"])}
 
 
+@pytest.fixture
+def perf_topdown(boot: Boot, results: Results) -> dict[str, float]:
+    return perf_output.metric_shares(results["perf-topdown"]) if boot.planted.topdown else {}
+
+
 def test_perf_finds_what_is_planted(
-    boot: Boot, results: Results, mem_report: dict[str, MemoryRow]
+    boot: Boot, results: Results, mem_report: dict[str, MemoryRow], perf_topdown: dict[str, float]
 ) -> None:
     """If this fails, the fault is in the lab and not in the exporter."""
     topdown = [*boot.planted.topdown.values(), *boot.planted.topdown_detail.values()]
     expected = {share.perf_metric: share.value for share in topdown}
-    assert perf_output.metric_shares(results["perf-topdown"]) == approx(expected, abs=0.003)
+    assert perf_topdown == approx(expected, abs=0.003)
     fills = sum(count.rate for count in perf_output.counts(results["perf-fills"], "cache"))
     planted = sum(fill.rate for fill in boot.planted.fills.values())
     assert fills == approx(planted * checks.speed(range(boot.planted.machine.cpus)), rel=EXACT)
@@ -65,15 +69,20 @@ def test_fills_match_perf_stat_per_cache(boot: Boot, results: Results) -> None:
     assert fills == approx(dict(expected), rel=ESTIMATED)
 
 
-def test_topdown_matches_perf_metrics(boot: Boot, results: Results, scrape: Scrape) -> None:
-    ratios = scrape.by("category", "uarch_cpu_topdown_ratio", cpu="0")
+def test_topdown_matches_perf_metrics(
+    boot: Boot, results: Results, scrape: Scrape, perf_topdown: dict[str, float]
+) -> None:
+    if boot is guests.SKYLAKE:
+        ratios = scrape.by("category", "uarch_host_topdown_ratio")
+    else:
+        ratios = scrape.by("category", "uarch_cpu_topdown_ratio", cpu="0")
     measured = {boot.planted.topdown[name].perf_metric: ratio for name, ratio in ratios.items()}
     rates = recorded_rates(results, "planted")
-    slots = rates.total("uarch_host_topdown_slots_total")
+    slots = sum(rates.select("uarch_host_topdown_slots_total").values())
     for (_, detail), share in boot.planted.topdown_detail.items():
         detail_slots = rates.total("uarch_host_topdown_detail_slots_total", detail=detail)
         measured[share.perf_metric] = detail_slots / slots
-    assert measured == approx(perf_output.metric_shares(results["perf-topdown"]), abs=ONE_POINT)
+    assert measured == approx(perf_topdown, abs=ONE_POINT)
 
 
 def test_levels_match_perf_mem_report(scrape: Scrape, mem_report: dict[str, MemoryRow]) -> None:

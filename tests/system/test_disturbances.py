@@ -45,6 +45,8 @@ def test_the_other_cpus_count_on_while_one_is_offline(results: Results) -> None:
     rates = recorded_rates(results, "offline")
     checks.assert_cycles_on(online, rates)
     checks.assert_fills(ZEN4, online, rates)
+    # CPU 2 held the events of its L3.
+    checks.assert_uncore(ZEN4, rates)
 
 
 def test_a_cache_keeps_its_id_while_its_first_cpu_is_offline(results: Results) -> None:
@@ -60,6 +62,7 @@ def test_all_is_measured_again_afterwards(results: Results, span: str) -> None:
     checks.assert_cycles_on(CPUS, rates)
     checks.assert_fills(ZEN4, CPUS, rates)
     checks.assert_topdown(ZEN4, rates)
+    checks.assert_uncore(ZEN4, rates)
 
 
 @pytest.mark.parametrize("span", ["online", "blinked"])

@@ -6,14 +6,14 @@ from collections import Counter
 import pytest
 from pytest import approx
 
+from lab import pmus
 from system import checks, guests, prometheus
 from system.checks import ESTIMATED, ONE_POINT, speed
 from system.guests import Boot, Lab
 from system.metrics import HARDWARE_COLLECTORS, Metrics, Scrape, recorded_rates
 from system.planted import CORE_RATES
 
-BOOTS = [guests.SAPPHIRE_RAPIDS, guests.ZEN4, guests.ICE_LAKE, guests.OLD_KERNEL, guests.NEW_KERNEL]
-pytestmark = pytest.mark.parametrize("boot", BOOTS, ids=str)
+pytestmark = guests.each(*guests.WITH_PERF, guests.OLD_KERNEL, guests.NEW_KERNEL)
 
 
 @pytest.fixture
@@ -31,9 +31,11 @@ def all_cpus(boot: Boot) -> range:
 
 
 def test_all_collectors_are_up(boot: Boot, scrape: Scrape) -> None:
-    assert scrape.collectors_up() >= {"software", *HARDWARE_COLLECTORS}
+    lacking = set() if boot.planted.topdown else {"topdown"}
+    assert {"software", *HARDWARE_COLLECTORS} - scrape.collectors_up() == lacking
     # Linux 5.10 has one weight a sample, and so no instruction latency.
-    assert scrape.problems() == ({("memory", "old_kernel")} if boot is guests.OLD_KERNEL else set())
+    of_kernel = {("memory", "old_kernel")} if boot is guests.OLD_KERNEL else set()
+    assert scrape.problems() == boot.planted.problems | of_kernel
 
 
 def test_promtool_is_silent(lab: Lab, boot: Boot) -> None:
@@ -51,11 +53,14 @@ def test_core_counts(boot: Boot, rates: Metrics) -> None:
 
 
 def test_topdown_counters(boot: Boot, rates: Metrics) -> None:
+    if not boot.planted.topdown:
+        assert rates.names("topdown") == set()
+        return
     checks.assert_topdown(boot.planted, rates)
     slots_per_cycle = rates.total("uarch_host_topdown_slots_total") / rates.total(
         "uarch_host_cycles_total"
     )
-    assert slots_per_cycle == approx(6, rel=ESTIMATED)
+    assert slots_per_cycle == approx(boot.planted.slots_per_cycle, rel=ESTIMATED)
 
 
 @pytest.mark.parametrize("scope", ["core", "cache", "socket"])
@@ -68,8 +73,8 @@ def test_topdown_ratios(boot: Boot, scrape: Scrape, scope: str) -> None:
 
 
 def test_topdown_level_2(boot: Boot, rates: Metrics) -> None:
-    """Ice Lake has none, and none may be invented."""
-    slots = rates.total("uarch_host_topdown_slots_total")
+    """Where the hardware has none, none may be invented."""
+    slots = sum(rates.select("uarch_host_topdown_slots_total").values())
     measured = {
         (dict(labels)["category"], dict(labels)["detail"]): rate / slots
         for labels, rate in rates.select("uarch_host_topdown_detail_slots_total").items()
@@ -96,7 +101,7 @@ def test_levels_and_snoops_of_loads(boot: Boot, scrape: Scrape) -> None:
 def test_stores_are_told_from_loads(boot: Boot, scrape: Scrape) -> None:
     """The model's PEBS samples both. Its IBS sees loads, and ops that are neither."""
     ops = scrape.by("op", "uarch_host_memory_samples_total")
-    assert set(ops) == ({"load"} if boot.planted.pmu.mode == "amd" else {"load", "store"})
+    assert set(ops) == ({"load"} if boot.planted.pmu.has(pmus.IBS_OP) else {"load", "store"})
 
 
 def test_hit_ratios_of_each_cache(boot: Boot, scrape: Scrape) -> None:
@@ -123,7 +128,7 @@ def test_load_latency_buckets(boot: Boot, scrape: Scrape) -> None:
 
 
 def test_instruction_latency(boot: Boot, scrape: Scrape) -> None:
-    if boot in (guests.ICE_LAKE, guests.OLD_KERNEL):
+    if boot in (guests.SKYLAKE, guests.ICE_LAKE, guests.OLD_KERNEL):
         assert scrape.names("instruction_latency") == set()
     else:
         expected = {load.level: load.sample.instruction_latency for load in boot.planted.loads}

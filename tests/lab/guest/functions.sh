@@ -20,7 +20,8 @@ load_pmu() {
   insmod /model_pmu.ko "$1"
 }
 
-# hold_counters N: from now on another user holds N general counters of each CPU.
+# hold_counters N[,M]: from now on another user holds N general counters of the first PMU on each
+# CPU, and M of the second.
 hold_counters() { echo "$1" >/sys/module/model_pmu/parameters/held; }
 
 # programmings COMMAND...: prints how often an event was put on a counter while the command ran.

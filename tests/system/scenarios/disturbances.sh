@@ -1,7 +1,7 @@
 # shellcheck shell=busybox
 # One exporter lives through CPU hotplug and other users of the counters. For a Zen 4.
 load_pmu "$PMU"
-start uarch-exporter --aggregate cpu,cache,host --window 10s --memory.every 5s --memory.window 100ms
+start uarch-exporter --aggregate cpu,cache,socket,host --window 10s --memory.every 5s --memory.window 100ms
 sleep 3
 scrape undisturbed
 

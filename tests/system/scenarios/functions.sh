@@ -1,5 +1,5 @@
 # shellcheck shell=busybox
-# How scenarios drive the exporter. It listens on its default address.
+# How scenarios drive perf and the exporter, which listens on its default address.
 url=http://127.0.0.1:10094
 
 # start COMMAND...: runs the exporter, by any command that ends in it, until `stop`.
@@ -46,3 +46,17 @@ observe() {
   measure "$run" sleep 5
   stop "$run"
 }
+
+perf_stat() { perf stat --log-fd 1 --json-output "$@"; }
+
+# perf_count SCOPE 'EVENT...'
+# Few events at a time: multiplexed, an emulated CPU loses 3 % of its counts to the switching.
+perf_count() {
+  for events in $(echo "$2" | xargs -n 4 | tr ' ' ,); do
+    perf_stat -a "--per-$1" -e "$events" sleep 1 || return
+  done
+}
+
+# perf_metrics METRICS OPTION...
+# One group a metric: a merged one would not fit beside a held counter.
+perf_metrics() { perf_stat --metric-no-merge --metric-no-threshold -M "$@" sleep 2; }

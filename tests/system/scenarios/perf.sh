@@ -2,22 +2,18 @@
 # Has perf measure the planted PMU, as the oracle for the exporter.
 load_pmu "$PMU"
 
-perf_stat() { perf stat --log-fd 1 --json-output "$@"; }
-
 for mode in core cache die socket node; do
   record "perf-per-$mode" perf_stat -a "--per-$mode" -e cycles sleep 1
 done
 
-# Few events at a time: multiplexed, an emulated CPU loses 3 % of its counts to the switching.
-fills() {
-  for events in $(echo "$FILL_EVENTS" | xargs -n 5 | tr ' ' ,); do
-    perf_stat -a --per-cache -e "$events" sleep 1 || return
-  done
-}
-record perf-fills fills
+record perf-fills perf_count cache "$FILL_EVENTS"
+record perf-uncore-socket perf_count socket "$SOCKET_EVENTS"
+record perf-uncore-cache perf_count cache "$CACHE_EVENTS"
+record perf-msr perf_count socket "msr/tsc/ msr/aperf/ msr/mperf/"
 
-# One group a metric: a merged one would not fit beside a held counter.
-record perf-topdown perf_stat -C0 --metric-no-merge --metric-no-threshold -M "$TOPDOWN_METRICS" sleep 2
+if [ -n "$TOPDOWN_METRICS" ]; then
+  record perf-topdown perf_metrics "$TOPDOWN_METRICS" "$TOPDOWN_CPUS"
+fi
 
 # shellcheck disable=SC2086 # several words, or none
 perf mem $MEM_OPTIONS record -q -C0 -B -N --no-bpf-event -c 100000 -o mem.data -- sleep 1
