@@ -5,14 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from lab.debian import Suite
 from lab.process import run
-from lab.tools import Tool
+from lab.tools import QEMU_USER
 from release.images import ARCHITECTURES, Images
 from release.packages import build_deb
 from system.project import VERSION
-
-QEMU_USER = Tool("qemu-user", Suite("trixie"), ("qemu-user",))
 
 pytestmark = pytest.mark.parametrize("architecture", ARCHITECTURES)
 

@@ -5,13 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from lab.debian import Suite
-from lab.tools import USERLAND, Tool
+from lab.tools import NEW_PERF, USERLAND, Tool
 from system.metrics import Scrape
 from system.perf_script import assert_same_accesses
 from system.spe_recording import NEOVERSE_N1, NEOVERSE_N3, recording
-
-NEW_PERF = Tool("perf", Suite("trixie-backports"), ("linux-perf",))
 
 
 # perf 6.12 reads fewer of the event bits, which are all that is known of an N3.
