@@ -9,7 +9,7 @@ COPY . .
 RUN --mount=type=cache,id=uarch-exporter,target=/src/target packaging/build-binary "$TARGETARCH" /out
 # A process that is not root loses its container's capabilities, unless its file allows them.
 # This grants nothing by itself: the container must still be given one of the two.
-RUN cp /out/uarch-exporter /uarch-exporter && setcap cap_perfmon,cap_sys_admin=p /uarch-exporter
+RUN cp /out/uarch-exporter /uarch-exporter && setcap cap_ipc_lock,cap_perfmon,cap_sys_admin=p /uarch-exporter
 
 # --target binary --output FOLDER gives the bare program.
 FROM scratch AS binary

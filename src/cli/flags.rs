@@ -11,13 +11,15 @@ use super::generate::Document;
 use super::logging::{LogFormat, LogLevel};
 use super::otlp::OtlpFlags;
 use super::values::{self, Listener, Widening, duration_from};
+use super::{explain, help};
 use crate::model::{
     CgroupSettings, Collector, CpuSet, EventList, MemorySettings, Metric, Paths, Scope, Settings,
 };
+use crate::perf::DataSrc;
 
 #[derive(Debug, Parser)]
 #[command(version, about, args_override_self = true, max_term_width = 100)]
-#[command(after_help = "With no command, it serves /metrics until it gets SIGTERM or SIGINT.")]
+#[command(after_help = help::START)]
 pub struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -64,6 +66,31 @@ pub struct Flags {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Say what works on this host, what does not, and what cures that
+    #[command(after_help = help::DOCTOR)]
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show where loads are served and which cache lines are contended, now or in a recording
+    #[command(after_help = help::MEM)]
+    Mem {
+        /// A perf.data file, or - for standard input [default: sample this host for one window]
+        file: Option<PathBuf>,
+        /// Print one CSV row for each sample
+        #[arg(long)]
+        raw: bool,
+        /// How many contended lines to show
+        #[arg(long, value_name = "COUNT", default_value_t = 10, conflicts_with = "raw")]
+        lines: usize,
+    },
+    /// Decode a sample's data_src value
+    Explain {
+        /// In hex, as perf prints it, with or without 0x
+        #[arg(required = true, value_name = "VALUE", value_parser = explain::value)]
+        values: Vec<DataSrc>,
+    },
     /// Print the metrics of a recording by `perf mem record` or `perf c2c record`
     Replay {
         /// A perf.data file, or - for standard input
@@ -175,9 +202,13 @@ pub enum Conflict {
     MemoryWindow(MemorySettings),
     #[error("every collector is switched off; name one, such as --collector.software")]
     NoCollector,
-    #[error("--once measures this host and replay reads a file; leave one out")]
-    OnceWithReplay,
-    #[error("replay cannot tell cgroups apart; leave out --cgroups.only and the scope cgroup")]
+    #[error(
+        "--once prints the metrics of this host, and takes no command such as replay; leave one out"
+    )]
+    OnceWithCommand,
+    #[error(
+        "mem and replay cannot tell cgroups apart; leave out --cgroups.only and the scope cgroup"
+    )]
     CgroupsInReplay,
     #[error("--cgroups.only and the scope cgroup need the collector cgroups; switch it on")]
     CgroupsOff,
@@ -189,10 +220,17 @@ impl Flags {
     pub fn settings(&self) -> Result<Settings, Conflict> {
         let flags = &self.measuring;
         let is_replay = matches!(self.command, Some(Command::Replay { .. }));
+        let is_mem = matches!(self.command, Some(Command::Mem { .. }));
         let memory = MemorySettings {
-            every: flags.memory_every,
+            // `mem` ends before a second window.
+            every: if is_mem {
+                2 * flags.memory_window + flags.memory_every
+            } else {
+                flags.memory_every
+            },
             window: flags.memory_window,
             min_latency: flags.memory_min_latency.filter(|&cycles| cycles > 0),
+            with_addresses: false,
         };
         if memory.window > memory.every {
             return Err(Conflict::MemoryWindow(memory));
@@ -201,11 +239,11 @@ impl Flags {
         if self.collectors.0.is_empty() && events.is_empty() {
             return Err(Conflict::NoCollector);
         }
-        if is_replay && self.once.is_some() {
-            return Err(Conflict::OnceWithReplay);
+        if self.command.is_some() && self.once.is_some() {
+            return Err(Conflict::OnceWithCommand);
         }
         if !flags.cgroups_only.is_empty() || flags.aggregate.contains(&Scope::Cgroup) {
-            if is_replay {
+            if is_replay || is_mem {
                 return Err(Conflict::CgroupsInReplay);
             }
             if !self.collectors.0.contains(&Collector::Cgroups) {

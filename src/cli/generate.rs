@@ -37,7 +37,7 @@ fn man_page(command: Command) -> io::Result<()> {
     page.render_synopsis_section(out)?;
     writeln!(
         out,
-        ".SH DESCRIPTION\n{}\n.SH COMMANDS",
+        ".SH DESCRIPTION\n.nf\n{}\n.fi\n.SH COMMANDS",
         command.get_after_help().unwrap_or_default()
     )?;
     for subcommand in command.get_subcommands() {

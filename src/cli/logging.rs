@@ -35,6 +35,15 @@ pub fn start(level: LogLevel, format: LogFormat) {
     });
 }
 
+/// Runs `work` without its warnings, for a command that tells of them in its own way.
+pub fn hushed<T>(work: impl FnOnce() -> T) -> T {
+    let level = log::max_level();
+    log::set_max_level(if level == LevelFilter::Debug { level } else { LevelFilter::Error });
+    let result = work();
+    log::set_max_level(level);
+    result
+}
+
 /// Says in one line why the program ends: for a person, unless a machine expects JSON.
 pub fn fatal(error: &impl Display) {
     if FORMAT.get() == Some(&LogFormat::Json) {

@@ -2,14 +2,19 @@
 
 mod collector_flags;
 mod config_file;
+mod doctor;
+mod explain;
 mod flags;
 mod generate;
+mod help;
 mod live;
 mod logging;
+mod mem;
 mod otlp;
 mod output;
 mod parse;
 mod pause;
+mod table;
 mod values;
 
 use std::process::ExitCode;
@@ -45,6 +50,8 @@ enum RunError {
     Collector(#[from] Unavailable),
     #[error(transparent)]
     Replay(#[from] ReplayError),
+    #[error(transparent)]
+    Mem(#[from] mem::MemError),
     #[error("cannot write to standard output: {0}")]
     Output(std::io::Error),
 }
@@ -54,14 +61,16 @@ pub fn main_with<K: Kernel>(make_kernel: impl FnOnce(&Settings) -> K + Send + 's
     const BAD_USAGE: u8 = 2;
     let outcome = match parse::parse(&std::env::args_os().collect::<Vec<_>>()) {
         Ok((flags, settings)) => run(&flags, settings, make_kernel),
-        Err(UsageError::Flag(help)) if !help.use_stderr() => output::quiet_if_closed(help.print()),
+        Err(UsageError::Flag(help)) if !help.use_stderr() => {
+            output::quiet_if_closed(help.print()).map(|()| ExitCode::SUCCESS)
+        }
         Err(error) => {
             logging::fatal(&error);
             return ExitCode::from(BAD_USAGE);
         }
     };
     match outcome.inspect_err(logging::fatal) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(RunError::Otlp(_) | RunError::NoOutlet | RunError::Start(StartError::Event(_))) => {
             ExitCode::from(BAD_USAGE)
         }
@@ -73,7 +82,7 @@ fn run<K: Kernel>(
     flags: &Flags,
     settings: Settings,
     make_kernel: impl FnOnce(&Settings) -> K + Send + 'static,
-) -> Result<(), RunError> {
+) -> Result<ExitCode, RunError> {
     logging::start(flags.log_level, flags.log_format);
     crate::host::raise_capabilities();
     if let Some((scope, _)) = settings.widened.iter().find(|(s, _)| !settings.has_scope(*s)) {
@@ -84,11 +93,28 @@ fn run<K: Kernel>(
         };
         log::warn!("the scope {scope} is off, so its extra measures have no effect; {remedy}");
     }
-    match &flags.command {
+    let done = match &flags.command {
+        Some(Command::Doctor { json }) => {
+            let diagnosis =
+                logging::hushed(|| doctor::Diagnosis::make(make_kernel(&settings), &settings))?;
+            let text = if *json {
+                format!("{:#}\n", serde_json::json!(diagnosis))
+            } else {
+                diagnosis.to_string()
+            };
+            return output::text(&text).map(|()| diagnosis.exit_status().into());
+        }
+        Some(Command::Mem { file, raw, lines }) => {
+            mem::run((file.as_deref(), *raw, *lines), settings, make_kernel)
+        }
+        Some(Command::Explain { values }) => output::text(
+            &values.iter().copied().map(explain::explain).collect::<Vec<_>>().join("\n"),
+        ),
         None => live::run(flags, settings, make_kernel),
         Some(Command::Replay { file }) => output::print(&replay(file, &settings)?.into()),
         Some(Command::Generate { document }) => {
             output::quiet_if_closed(generate::print(*document, parse::command()))
         }
-    }
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }

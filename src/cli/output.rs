@@ -13,6 +13,10 @@ pub fn print(snapshot: &Arc<Snapshot>) -> Result<(), RunError> {
     quiet_if_closed(encoded.and_then(|()| io::stdout().write_all(text.as_bytes())))
 }
 
+pub fn text(text: &str) -> Result<(), RunError> {
+    quiet_if_closed(io::stdout().write_all(text.as_bytes()))
+}
+
 /// A reader such as `head` may leave early; that is no failure.
 pub fn quiet_if_closed(written: io::Result<()>) -> Result<(), RunError> {
     match written {

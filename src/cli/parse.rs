@@ -21,8 +21,9 @@ pub enum UsageError {
 }
 
 pub fn parse(args: &[OsString]) -> Result<(Flags, Settings), UsageError> {
-    let read =
-        |command: clap::Command| Flags::from_arg_matches(&command.try_get_matches_from(args)?);
+    let read = |command: clap::Command| {
+        Flags::from_arg_matches(&super::help::hide_idle_flags(command).try_get_matches_from(args)?)
+    };
     let mut flags = read(command())?;
     if let Some(path) = flags.config_file {
         let command = config_file::set_defaults(command(), &path);

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::owners::{Marker, Timeline};
 use crate::model::Op;
 use crate::perf::spe::{Decoder, Operation, Origin, SourceCodes};
-use crate::perf::{Costs, Event, Group, Kernel, Reading, Record, RecordLayout, Sample, Target};
+use crate::perf::{
+    Costs, Event, Group, Kernel, Reading, Record, RecordLayout, Sample, Target, abi,
+};
 use crate::plan::{Refusal, Sampler};
 
 const RING_BYTES: usize = 32 << 10;
@@ -54,8 +56,10 @@ impl<K: Kernel> CpuSampler<K> {
             };
             let events: Vec<_> = planned.events.iter().map(on_pmu).collect();
             let group = Group::open(kernel, &events, Target::Cpu(cpu)).map_err(Refusal::Kernel)?;
-            let mut ring =
-                kernel.map_ring(group.last_fd(), RING_BYTES).map_err(Refusal::of_ring)?;
+            // Samples with addresses are twice as long.
+            let bytes =
+                RING_BYTES << u8::from(plan.sample_type & u64::from(abi::PERF_SAMPLE_ADDR) != 0);
+            let mut ring = kernel.map_ring(group.last_fd(), bytes).map_err(Refusal::of_ring)?;
             if traced.is_some() {
                 kernel
                     .map_trace(group.last_fd(), &mut ring, TRACE_BYTES)

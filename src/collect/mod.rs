@@ -3,6 +3,7 @@
 mod bank;
 mod counters;
 mod cpu_sampler;
+mod outline;
 mod owners;
 mod pace;
 mod planner;
@@ -17,5 +18,6 @@ mod trial;
 mod watched;
 mod window;
 
-pub use session::{Session, StartError};
+pub use outline::{Outline, free_counters};
+pub use session::{Session, StartError, measured_cpus};
 pub use sink::{At, Certainty, Run, Sink};

@@ -8,7 +8,7 @@ use super::{At, Sink};
 use crate::catalog::Method;
 use crate::host::Host;
 use crate::model::{Activity, Level, MemorySample, MemorySettings, Reason};
-use crate::perf::{Costs, Errno, Kernel, RecordLayout};
+use crate::perf::{Costs, Errno, Kernel, MemoryAccess, RecordLayout};
 use crate::plan::{Refusal, Sampler};
 
 /// A shorter span says nothing about a sampler. Its time is counted with the next one.
@@ -30,6 +30,7 @@ pub struct Samplers<K: Kernel> {
     cpus: BTreeMap<u32, Result<CpuSampler<K>, Refusal>>,
     /// Reused, so that draining allocates nothing.
     batch: Vec<MemorySample>,
+    with_addresses: bool,
     has_opened: bool,
     times_read: Duration,
     lacks_split_weight: bool,
@@ -54,6 +55,7 @@ impl<K: Kernel> Samplers<K> {
             window: Window::new(settings, now),
             cpus: BTreeMap::new(),
             batch: Vec::new(),
+            with_addresses: settings.with_addresses,
             has_opened: false,
             times_read: now,
             lacks_split_weight: false,
@@ -127,6 +129,15 @@ impl<K: Kernel> Samplers<K> {
             let Drained { records, lost, throttles, cost } =
                 sampler.drain(kernel, &self.plan, &mut self.reader, |sample, op, owner| {
                     let Some(memory) = sample.memory(self.plan.vendor, op) else { return };
+                    if self.with_addresses
+                        && memory.reaches(threshold)
+                        && let Some(access) = MemoryAccess::of(&sample, self.plan.vendor, op)
+                    {
+                        sink.accessed(
+                            MemoryAccess { cpu: Some(cpu), ..access },
+                            self.window.weight,
+                        );
+                    }
                     self.batch
                         .push(MemorySample { cgroup: owner.unwrap_or(memory.cgroup), ..memory });
                 });

@@ -3,13 +3,13 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use super::Sink;
 use super::bank::Bank;
 use super::roster::Roster;
+use super::{Outline, Sink, trial};
 use crate::catalog::{Catalog, CatalogError, Family};
 use crate::host::{Cpu, Host};
 use crate::model::{Collector, CpuSet, Problem, Reason, Scope, Settings};
-use crate::perf::{Event, Kernel, Target, abi};
+use crate::perf::Kernel;
 use crate::plan::{self, EventError, FdUse, Place, Wishes};
 
 /// Intel's topdown fractions have 8 bits, so they blur when left unread for long.
@@ -64,10 +64,7 @@ impl<K: Kernel> Session<K> {
             };
             return Err(StartError::NoCpus { online: online_in(&host), why });
         };
-        // x86 sets up the PEBS buffers of all CPUs for the host's first event, and frees them with
-        // its last, interrupting every CPU for each. This one is never enabled, and spares the trials that.
-        let cycles = Event::counting(abi::PERF_TYPE_HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES.into());
-        let _first_event = kernel.open(&cycles, Target::ThisThread, None);
+        let _first_event = trial::keep_pmu_set_up(&kernel);
         let roster = settings
             .has_scope(Scope::Cgroup)
             .then(|| Roster::new(&kernel, &host, first_cpu, &settings.cgroups.only));
@@ -152,6 +149,13 @@ impl<K: Kernel> Session<K> {
         let every = (self.settings.window / 12).clamp(READ_SOON, READ_EVERY);
         let is_in_doubt = self.banks.iter().any(Bank::is_in_doubt);
         self.next_read = self.kernel.now() + if is_in_doubt { READ_SOON } else { every };
+    }
+
+    pub fn outlines(&self) -> Vec<Outline> {
+        self.banks
+            .iter()
+            .map(|bank| Outline::new(bank.program(), &bank.first_schedule, &self.host))
+            .collect()
     }
 
     /// The problems as of the last read.
@@ -277,7 +281,7 @@ fn is_measured(cpu: u32, host: &Host, settings: &Settings) -> bool {
     settings.cpus.as_ref().map_or(!host.isolated.contains(cpu), |named| named.contains(cpu))
 }
 
-fn measured_cpus<'a>(host: &'a Host, settings: &Settings) -> Vec<&'a Cpu> {
+pub fn measured_cpus<'a>(host: &'a Host, settings: &Settings) -> Vec<&'a Cpu> {
     host.topology.cpus.iter().filter(|cpu| is_measured(cpu.id, host, settings)).collect()
 }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use crate::host::{Cgroups, Cpu, Topology};
 use crate::model::{Activity, MemorySample};
-use crate::perf::Delta;
+use crate::perf::{Delta, MemoryAccess};
 use crate::plan::{Program, Schedule};
 
 /// Where and when something was measured.
@@ -56,6 +56,8 @@ pub trait Sink {
     fn sampling(&mut self, at: At, works: bool);
     /// `weight` is the number of samples that each stands for.
     fn sampled(&mut self, at: At, samples: &[MemorySample], weight: u64);
+    /// Precedes `sampled` for each of its samples, if the settings ask for addresses.
+    fn accessed(&mut self, access: MemoryAccess, weight: u64);
     fn samples_dropped(&mut self, at: At, lost: u64, throttles: u64);
     fn sampled_for(&mut self, at: At, time: Duration);
 

@@ -3,8 +3,15 @@
 use std::collections::BTreeMap;
 
 use crate::model::Reason;
-use crate::perf::{Errno, Group, Kernel, Reading, Target};
+use crate::perf::{Errno, Event, Group, Kernel, Reading, Target, abi};
 use crate::plan::{Program, Refusal};
+
+/// x86 sets up the PEBS buffers of all CPUs for the host's first event, and frees them with its
+/// last, interrupting every CPU for each. This event is never enabled, and spares the trials that.
+pub fn keep_pmu_set_up<K: Kernel>(kernel: &K) -> Option<K::Fd> {
+    let cycles = Event::counting(abi::PERF_TYPE_HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES.into());
+    kernel.open(&cycles, Target::ThisThread, None).ok()
+}
 
 /// Whether a group gets onto the counters of `cpu` at once, beside whatever is on them.
 pub fn fits<K: Kernel>(

@@ -8,6 +8,7 @@ mod gzip;
 mod listen;
 mod negotiate;
 pub mod otlp;
+pub mod page;
 mod pem;
 mod prometheus_protobuf;
 mod routes;

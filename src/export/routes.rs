@@ -14,24 +14,14 @@ use hyper::{Method, StatusCode};
 
 use super::bodies::BodyError;
 use super::filter::Filter;
+use super::page::Page;
 use super::web::{Passwords, Policy, Verdict};
 use super::{Bodies, Coding, Feed, Unavailable, Variant, negotiate};
 
 pub type Response = hyper::Response<Bytes>;
 
-const LANDING_PAGE: &str = concat!(
-    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n",
-    "<meta name=\"color-scheme\" content=\"light dark\">\n<title>uarch-exporter</title>\n",
-    "<h1>uarch-exporter ",
-    env!("CARGO_PKG_VERSION"),
-    "</h1>\n<p>",
-    env!("CARGO_PKG_DESCRIPTION"),
-    "</p>\n<ul>\n<li><a href=\"metrics\">Metrics</a>\n<li><a href=\"-/healthy\">Health</a>\n",
-    "<li><a href=\"-/ready\">Readiness</a>\n</ul>\n</html>\n",
-);
-
 enum Route {
-    Landing,
+    Page,
     Metrics,
     Healthy,
     Ready,
@@ -40,12 +30,18 @@ enum Route {
 pub struct Routes {
     feed: Arc<Feed>,
     bodies: Mutex<Bodies>,
+    page: Page,
     passwords: Passwords,
 }
 
 impl Routes {
     pub fn new(feed: Arc<Feed>) -> Self {
-        Self { feed, bodies: Mutex::default(), passwords: Passwords::default() }
+        Self {
+            feed,
+            bodies: Mutex::default(),
+            page: Page::default(),
+            passwords: Passwords::default(),
+        }
     }
 
     pub async fn authenticate(&self, request: &Parts, policy: &Policy, peer: IpAddr) -> Verdict {
@@ -75,7 +71,7 @@ impl Routes {
     /// HEAD is answered like GET; hyper leaves out the body.
     async fn route(&self, request: &Parts) -> Response {
         let route = match request.uri.path() {
-            "/" => Route::Landing,
+            "/" => Route::Page,
             "/metrics" => Route::Metrics,
             "/-/healthy" => Route::Healthy,
             "/-/ready" => Route::Ready,
@@ -86,7 +82,9 @@ impl Routes {
             return with(response, ALLOW, "GET, HEAD");
         }
         let outcome = match route {
-            Route::Landing => Ok(typed("text/html; charset=utf-8", LANDING_PAGE.into())),
+            Route::Page => {
+                self.page.get(&self.feed).await.map(|page| typed("text/html; charset=utf-8", page))
+            }
             Route::Metrics => self.metrics(request).await,
             Route::Healthy => match self.feed.status() {
                 Ok(()) | Err(Unavailable::Starting) => Ok(plain(StatusCode::OK, "healthy")),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Cpu, Topology};
-use crate::model::{Scope, Subject};
+use crate::model::{Scope, Seat, Subject};
 
 /// Names the socket, cache or core of a CPU as `perf stat` does, and keeps the names across hotplug.
 #[derive(Clone, Debug)]
@@ -52,6 +52,23 @@ impl Layout {
         };
         let labels = ids.into_iter().map(|(name, id)| (name, id.to_string())).collect();
         Subject { labels, since: None }
+    }
+
+    /// Every core, by socket and then by cache.
+    pub fn seats(&mut self, topology: &Topology) -> Vec<Seat> {
+        let mut cores = BTreeMap::<_, Vec<&Cpu>>::new();
+        for cpu in &topology.cpus {
+            cores
+                .entry((cpu.socket, cpu.die, self.cache(cpu).1, cpu.core_key()))
+                .or_default()
+                .push(cpu);
+        }
+        let seat = |cpus: Vec<&Cpu>| {
+            let [socket, cache, core] = [Scope::Socket, Scope::Cache, Scope::Core]
+                .map(|scope| self.subject(cpus[0], scope));
+            Seat { socket, cache, core, cpus: cpus.iter().map(|cpu| cpu.id).collect() }
+        };
+        cores.into_values().map(seat).collect()
     }
 
     /// The level and id of the CPU's cache. The id is -1 if it has none at the chosen level.

@@ -13,8 +13,8 @@ use super::tiling::Tilings;
 use crate::catalog::Family;
 use crate::collect::{At, Run, Sink};
 use crate::host::{Cgroups, Cpu, Host, Layout, Topology};
-use crate::model::{Activity, MemorySample, Metric, Problem, Settings, Snapshot, Subject};
-use crate::perf::Delta;
+use crate::model::{Activity, MemorySample, Metric, Problem, Seat, Settings, Snapshot, Subject};
+use crate::perf::{Delta, MemoryAccess};
 use crate::plan::{Program, Schedule};
 
 /// The collector's sink.
@@ -27,6 +27,9 @@ pub struct Measurer {
     tilings: Tilings,
     cgroups: Attribution,
     overhead: Overhead,
+    seats: Arc<[Seat]>,
+    /// Never part of a snapshot, so no address can leave over the network.
+    pub accesses: Vec<(MemoryAccess, u64)>,
 }
 
 impl Measurer {
@@ -46,6 +49,8 @@ impl Measurer {
             tilings: Tilings::default(),
             cgroups: Attribution::new(settings, &host.topology),
             overhead: Overhead::default(),
+            seats: Arc::default(),
+            accesses: Vec::new(),
         }
     }
 
@@ -70,6 +75,7 @@ impl Measurer {
         for (metric, subject) in &self.identity {
             health::add_info(&mut snapshot, *metric, subject);
         }
+        snapshot.seats = Arc::clone(&self.seats);
         snapshot.families.sort_by_key(|family| (family.scope, family.metric));
         snapshot
     }
@@ -82,6 +88,10 @@ impl Sink for Measurer {
     }
 
     fn topology_known(&mut self, topology: &Topology) {
+        // A sidecar tells nothing of its host.
+        if !self.settings.scopes.is_empty() {
+            self.seats = self.layout.seats(topology).into();
+        }
         let spans: BTreeSet<_> =
             self.meters.iter().filter_map(|meter| meter.program.span).collect();
         for span in spans {
@@ -146,6 +156,10 @@ impl Sink for Measurer {
         if meter.program.tap.is_some() {
             self.cgroups.sampled(at, self.clock.slice(at.now), samples, weight);
         }
+    }
+
+    fn accessed(&mut self, access: MemoryAccess, weight: u64) {
+        self.accesses.push((access, weight));
     }
 
     fn samples_dropped(&mut self, at: At, lost: u64, throttles: u64) {

@@ -7,7 +7,7 @@ use crate::model::{
 };
 
 /// Each percentile, and the fewest samples that it is given for.
-const PERCENTILES: [(u8, &str, u64); 3] = [(50, "50", 20), (90, "90", 50), (99, "99", 200)];
+pub const PERCENTILES: [(u8, &str, u64); 3] = [(50, "50", 20), (90, "90", 50), (99, "99", 200)];
 
 /// The memory samples of one unit. It keeps only what its scope carries, as cgroups are many.
 pub struct MemoryTally {

@@ -13,9 +13,12 @@ mod overhead;
 mod pipeline;
 mod replay;
 mod shares;
+mod sharing;
 mod sliding;
 mod tiling;
 mod units;
 
+pub use memory::PERCENTILES;
 pub use pipeline::Pipeline;
-pub use replay::{ReplayError, replay};
+pub use replay::{ReplayError, Seen, inspect, replay};
+pub use sharing::{Line, Sharing, Verdict, is_contended};

@@ -2,9 +2,9 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use super::measurer::Measurer;
-use crate::collect::{Session, StartError};
+use crate::collect::{Outline, Session, StartError};
 use crate::model::{Settings, Snapshot};
-use crate::perf::Kernel;
+use crate::perf::{Kernel, MemoryAccess};
 
 /// The collector joined to its sink. One thread drives it.
 pub struct Pipeline<K: Kernel> {
@@ -33,6 +33,19 @@ impl<K: Kernel> Pipeline<K> {
             self.session.problems(),
             self.session.is_paused(),
         )
+    }
+
+    pub fn now(&self) -> Duration {
+        self.session.now()
+    }
+
+    pub fn outlines(&self) -> Vec<Outline> {
+        self.session.outlines()
+    }
+
+    /// The samples with addresses since the last call, and the number that each stands for.
+    pub fn take_accesses(&mut self) -> Vec<(MemoryAccess, u64)> {
+        std::mem::take(&mut self.measurer.accesses)
     }
 
     /// Turns readable when a step is due sooner than the last one said.

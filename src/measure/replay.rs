@@ -17,18 +17,50 @@ use crate::model::{
     Collector, CoreType, MemorySample, Metric, Point, Problem, Reason, Scope, Settings, Snapshot,
     Value,
 };
-use crate::perf::Sample;
-use crate::perf::file::{Machine, RecordedEvent, Recording, Tally};
+use crate::perf::file::{FileError, Machine, Note, RecordedEvent, Recording, Tally};
+use crate::perf::{MemoryAccess, Sample};
 use error::Cause;
 use evidence::Evidence;
 
 /// The memory metrics of a recording, or of standard input for `-`. Each sample counts once, and
 /// the gauges cover the whole file.
 pub fn replay(path: &Path, settings: &Settings) -> Result<Snapshot, ReplayError> {
+    run(path, settings, |recording, replay| {
+        recording.read(|event, sample| _ = replay.take(event, sample))
+    })
+}
+
+pub enum Seen<'a> {
+    Access(MemoryAccess),
+    Note(Note<'a>),
+}
+
+/// As [`replay`], and shows `each` all that the settings let through, until it returns false.
+pub fn inspect<F: FnMut(Seen) -> bool>(
+    path: &Path,
+    settings: &Settings,
+    mut each: F,
+) -> Result<Snapshot, ReplayError> {
+    run(path, settings, |recording, replay| {
+        let on_sample = |each: &mut F, event: &RecordedEvent, sample: Sample| {
+            let access = MemoryAccess::of(&sample, replay.machine.model.vendor, event.op);
+            if let (true, Some(access)) = (replay.take(event, sample), access) {
+                each(Seen::Access(access));
+            }
+        };
+        recording.visit(&mut each, on_sample, |each, note| each(Seen::Note(note)))
+    })
+}
+
+fn run(
+    path: &Path,
+    settings: &Settings,
+    read: impl FnOnce(Recording, &mut Replay) -> Result<Tally, FileError>,
+) -> Result<Snapshot, ReplayError> {
     let run = || {
         let recording = Recording::open(path)?;
         let mut replay = Replay::new(recording.machine().clone(), settings)?;
-        let tally = recording.read(|event, sample| replay.take(event, sample))?;
+        let tally = read(recording, &mut replay)?;
         replay.finish(tally)
     };
     let file = if path == "-" { "standard input".into() } else { path.display().to_string() };
@@ -100,13 +132,15 @@ impl Replay {
         })
     }
 
+    /// Returns whether the sample counts.
     #[inline]
-    fn take(&mut self, event: &RecordedEvent, sample: Sample) {
-        let Some(memory) = sample.memory(self.machine.model.vendor, event.op) else { return };
+    fn take(&mut self, event: &RecordedEvent, sample: Sample) -> bool {
+        let Some(memory) = sample.memory(self.machine.model.vendor, event.op) else { return false };
         self.memory_samples += 1;
-        if let Err(cause) = self.place(event, sample.cpu(), memory) {
+        self.place(event, sample.cpu(), memory).unwrap_or_else(|cause| {
             self.refusal.get_or_insert(cause);
-        }
+            false
+        })
     }
 
     #[inline]
@@ -115,15 +149,15 @@ impl Replay {
         event: &RecordedEvent,
         cpu: Option<u32>,
         sample: MemorySample,
-    ) -> Result<(), Cause> {
+    ) -> Result<bool, Cause> {
         let known_cpu = || cpu.ok_or(Cause::NoCpu);
         if let Some(wanted) = &self.settings.cpus
             && !wanted.contains(known_cpu()?)
         {
-            return Ok(());
+            return Ok(false);
         }
         if !sample.reaches(self.settings.memory.min_latency.unwrap_or(0).into()) {
-            return Ok(());
+            return Ok(false);
         }
         let core_type = event.core_type.or_else(|| *self.core_type_of_cpu.get(cpu? as usize)?);
         let place = if self.places_cpus { known_cpu()? } else { index_of(core_type) as u32 };
@@ -136,7 +170,7 @@ impl Replay {
             self.tallies[unit].get_or_insert_with(new).record(Slice::default(), &[sample], 1);
         }
         self.samplers[index_of(core_type)].get_or_insert_default().add(event, &sample);
-        Ok(())
+        Ok(true)
     }
 
     fn finish(mut self, tally: Tally) -> Result<Snapshot, Cause> {

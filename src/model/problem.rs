@@ -200,10 +200,7 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "collector {}", self.collector)?;
-        if let Some(core_type) = self.core_type {
-            write!(f, " on {core_type} cores")?;
-        }
+        write!(f, "collector {}", self.name())?;
         let Self { reason, detail, .. } = self;
         write!(f, ": {reason}: {} ({detail}). Remedy: {}", reason.meaning(), reason.remedy())
     }

@@ -34,6 +34,8 @@ pub struct MemorySettings {
     pub window: Duration,
     /// In cycles.
     pub min_latency: Option<u16>,
+    /// Samples also say who touched which address. Only `mem` asks for that, and no flag does.
+    pub with_addresses: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +79,7 @@ impl Default for Settings {
                 every: Duration::from_secs(10),
                 window: Duration::from_secs(1),
                 min_latency: None,
+                with_addresses: false,
             },
             cgroups: CgroupSettings { only: Vec::new(), max: 500 },
             window: Duration::from_secs(60),

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Collector, CoreType, Histogram, Metric, Problem, Scope};
+use super::{Collector, CoreType, CpuSet, Histogram, Metric, Problem, Scope};
 
 /// Everything that is known at one moment. All output formats are drawn from it.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +11,17 @@ pub struct Snapshot {
     pub problems: Vec<Problem>,
     /// When the counters were read, if they are this host's.
     pub taken: Option<SystemTime>,
+    /// How the machine is built.
+    pub seats: Arc<[Seat]>,
+}
+
+/// Where one core is.
+#[derive(Clone, Debug)]
+pub struct Seat {
+    pub socket: Subject,
+    pub cache: Subject,
+    pub core: Subject,
+    pub cpus: CpuSet,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +67,14 @@ impl Snapshot {
         }
     }
 
+    /// The number of series that Prometheus stores for some scopes, with classic histograms.
+    pub fn series(&self, is_wanted: impl Fn(Option<Scope>) -> bool) -> usize {
+        let points = self.families.iter().filter(|f| is_wanted(f.scope)).flat_map(|f| &f.points);
+        // The last bucket, the sum and the count come on top.
+        let of_histogram = Histogram::CLASSIC_EDGES.len() + 3;
+        points.map(|p| if matches!(p.value, Value::Histogram(_)) { of_histogram } else { 1 }).sum()
+    }
+
     /// The points of one family; none if it is absent.
     pub fn points(&self, scope: Option<Scope>, metric: Metric) -> &[Point] {
         let family = self.families.iter().find(|f| f.metric == metric && f.scope == scope);
@@ -82,6 +101,10 @@ impl Subject {
     pub fn new<V: ToString>(labels: impl IntoIterator<Item = (&'static str, V)>) -> Arc<Self> {
         let labels = labels.into_iter().map(|(name, value)| (name, value.to_string())).collect();
         Arc::new(Self { labels, since: None })
+    }
+
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels.iter().find(|(known, _)| *known == name).map(|(_, value)| value.as_str())
     }
 
     pub fn with_core_type(self: &Arc<Self>, core_type: Option<CoreType>) -> Arc<Self> {

@@ -1,5 +1,7 @@
 //! Where a sampled access was served, from the old and the new fields of `perf_mem_data_src`.
 
+mod words;
+
 use super::abi;
 use crate::host::Vendor;
 use crate::model::{Level, Op, Snoop};

@@ -1,5 +1,6 @@
 //! The kernel's perf interface.
 
+mod access;
 mod costs;
 mod data_src;
 mod event;
@@ -13,6 +14,7 @@ pub mod spe;
 mod sys;
 mod tap;
 
+pub use access::MemoryAccess;
 pub use costs::Costs;
 pub use data_src::DataSrc;
 pub use event::{Event, Sampling, Target};

@@ -263,6 +263,10 @@ impl<'a> Sample<'a> {
         word(self.bytes, self.layout.offset(abi::PERF_SAMPLE_ADDR)?)
     }
 
+    pub fn physical_address(&self) -> Option<u64> {
+        self.trailing(abi::PERF_SAMPLE_PHYS_ADDR, self.offsets.cgroup.checked_sub(WORD)?)
+    }
+
     #[inline]
     pub fn cgroup(&self) -> Option<u64> {
         self.trailing(abi::PERF_SAMPLE_CGROUP, self.offsets.cgroup)

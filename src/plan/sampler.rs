@@ -2,7 +2,7 @@ use super::Tracing;
 use crate::catalog::{Family, Latency, Method};
 use crate::host::{Host, Pmu, Vendor};
 use crate::model::{MemorySettings, Op, Reason};
-use crate::perf::{Event, Sampling, TapPlan, abi};
+use crate::perf::{Event, MemoryAccess, Sampling, TapPlan, abi};
 
 /// How one PMU's memory accesses are sampled.
 #[derive(Clone, Debug)]
@@ -55,7 +55,10 @@ impl Sampler {
             abi::PERF_SAMPLE_WEIGHT
         };
         let cgroup = if tap.is_some() { abi::PERF_SAMPLE_CGROUP } else { 0 };
-        let sample_type = u64::from(abi::PERF_SAMPLE_DATA_SRC | weight | cgroup);
+        // SPE's trace has its own fields, whatever is asked for.
+        let has_addresses = settings.with_addresses && recipe.method != Method::Spe;
+        let addresses = if has_addresses { MemoryAccess::FIELDS } else { 0 };
+        let sample_type = u64::from(abi::PERF_SAMPLE_DATA_SRC | weight | cgroup | addresses);
 
         let mut groups = Vec::new();
         for sampled in &recipe.events {

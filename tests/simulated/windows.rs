@@ -150,7 +150,7 @@ fn a_busy_cpu_loses_no_samples_even_when_always_sampled() {
     for machine in [Machine::zen4, Machine::sapphire_rapids] {
         let sim = running(machine(Shape::flat(1)), Profile::compute());
         let span = Duration::from_secs(10);
-        let memory = MemorySettings { every: span, window: span, min_latency: None };
+        let memory = MemorySettings { every: span, window: span, ..settings().memory };
         let scrape = Rig::start(&sim, &Settings { memory, ..settings() }).scrape_after(35.0);
         assert_eq!(scrape.sum(None, Metric::SamplesLost, &[]), 0.0);
         assert!(sim.usage().samples > 30_000, "{:?}", sim.usage());

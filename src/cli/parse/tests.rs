@@ -42,6 +42,7 @@ fn unusual() -> Settings {
             every: Duration::from_secs(90),
             window: Duration::from_millis(250),
             min_latency: Some(30),
+            with_addresses: false,
         },
         window: Duration::from_secs(300),
         overhead_budget: 0.01,

@@ -8,6 +8,7 @@ mod events;
 mod fields;
 mod inflate;
 mod machine;
+mod note;
 mod stream;
 mod tally;
 mod traces;
@@ -15,6 +16,7 @@ mod traces;
 pub use error::{Fault, FileError};
 pub use events::RecordedEvent;
 pub use machine::Machine;
+pub use note::Note;
 pub use tally::Tally;
 
 use std::path::Path;
@@ -66,7 +68,7 @@ impl Recording {
                         sections.add(feature, at, body.0.to_vec());
                     }
                 }
-                _ if is_data(kind) => break,
+                _ if is_data(kind) || Note::of(kind, record).is_some() => break,
                 _ => traces.note(kind, record).map_err(|fault| fault.at(at))?,
             }
             stream.skip(payload(kind, record).saturating_add(record.len() as u64))?;
@@ -89,17 +91,35 @@ impl Recording {
 
     /// Reads to the end, and passes each sample in the order stored, which is not that of time.
     pub fn read(self, mut each: impl FnMut(&RecordedEvent, Sample)) -> Result<Tally, FileError> {
+        self.visit(&mut (), |(), event, sample| each(event, sample), |(), _| true)
+    }
+
+    /// The same, and passes what comes between the samples. If the answer to a note of progress is
+    /// false, the reading ends.
+    pub fn visit<T>(
+        self,
+        state: &mut T,
+        mut on_sample: impl FnMut(&mut T, &RecordedEvent, Sample),
+        mut on_note: impl FnMut(&mut T, Note) -> bool,
+    ) -> Result<Tally, FileError> {
         let Self { machine, mut events, mut stream, mut traces } = self;
         let (mut tally, mut inflater) = (Tally::default(), None);
         loop {
             let Some((kind, record)) = stream.peek()? else {
+                if !on_note(state, Note::Progress(stream.position())) {
+                    return Ok(tally);
+                }
                 if stream.refill()? { continue } else { break }
             };
             let payload = payload(kind, record);
+            let mut take = |kind, record: &[u8]| {
+                Note::of(kind, record).map(|note| on_note(state, note));
+                tally.take(&events, (kind, record), &mut |event, sample| {
+                    on_sample(state, event, sample)
+                })
+            };
             let outcome = match kind {
-                COMPRESSED | COMPRESSED2 => inflate(&mut inflater, kind, record, |kind, record| {
-                    tally.take(&events, (kind, record), &mut each)
-                }),
+                COMPRESSED | COMPRESSED2 => inflate(&mut inflater, kind, record, take),
                 ATTR => events
                     .add_from_pipe(&record[RECORD_HEADER..])
                     .map(|()| events.interpret(&machine)),
@@ -108,7 +128,9 @@ impl Recording {
                         let origin = traces.origin(record, &machine);
                         let origin = origin.map_err(|fault| fault.at(stream.position()))?;
                         stream.skip(record.len() as u64)?;
-                        tally.take_trace(&mut stream, payload, &origin, |s| each(event, s))?;
+                        tally.take_trace(&mut stream, payload, &origin, |s| {
+                            on_sample(state, event, s)
+                        })?;
                         continue;
                     }
                     None => {
@@ -117,7 +139,7 @@ impl Recording {
                     }
                 },
                 AUXTRACE_INFO | TIME_CONV => traces.note(kind, record),
-                _ => tally.take(&events, (kind, record), &mut each),
+                _ => take(kind, record),
             };
             outcome.map_err(|fault| fault.at(stream.position()))?;
             stream.skip(payload.saturating_add(record.len() as u64))?;
