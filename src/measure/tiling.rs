@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::counts::scaled;
 use super::meter::Meter;
 use crate::host::{Layout, Topology};
-use crate::model::{Metric, Point, Scope, Settings, Snapshot, Subject};
+use crate::model::{Point, Scope, Settings, Snapshot, Subject};
 
 /// A cache, a socket or the like.
 type Area = (Scope, Arc<Subject>);
@@ -65,8 +65,7 @@ impl Tilings {
     }
 
     pub fn report(&self, meters: &[Meter], settings: &Settings, snapshot: &mut Snapshot) {
-        let mut sums: BTreeMap<(&Area, Metric, &[&'static str], Scope), (Sum, f64)> =
-            BTreeMap::new();
+        let mut sums = BTreeMap::new();
         for meter in meters {
             let Some((span, tiling)) =
                 meter.program.span.and_then(|span| self.0.get_key_value(&span))

@@ -60,6 +60,7 @@ impl Snapshot {
         self.problems
             .iter()
             .for_each(|problem| by_reason.entry(problem.reason).or_default().push(problem));
+        by_reason.values_mut().for_each(|problems| problems.sort());
         by_reason
     }
 }

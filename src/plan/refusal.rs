@@ -62,7 +62,10 @@ impl Refusal {
             _ => Reason::KernelError,
         };
         let mut detail = format!("{what} on CPU {cpu}: {errno}");
-        if reason == Reason::PermissionDenied && (access.cap_perfmon || access.cap_sys_admin) {
+        if reason == Reason::NoPmu {
+            detail = "sysfs lists no core PMU".into();
+        } else if reason == Reason::PermissionDenied && (access.cap_perfmon || access.cap_sys_admin)
+        {
             detail += "; the capability is there, so SELinux or AppArmor refuses";
         } else if let (Reason::PermissionDenied | Reason::Paranoid3, Some(level)) =
             (reason, access.paranoid)

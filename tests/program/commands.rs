@@ -90,3 +90,60 @@ fn help_and_version_go_to_standard_output() {
     assert!(printed("--help").contains("--no-collector.NAME"));
     assert!(printed("replay --help").contains("--aggregate"));
 }
+
+#[test]
+fn explain_reads_values_from_real_cpus() {
+    for (value, verdict, fields) in [
+        ("40268100142", "level=l1 ", &["blocked on address"][..]),
+        ("10268100142", "level=l1 ", &["unlocked"]),
+        ("10668100842", "level=l3 ", &["hit, L3"]),
+        ("20268100142", "level=l1 ", &["blocked on data"]),
+        ("11868100242", "level=fill_buffer ", &["fill buffer"]),
+        ("4026A100142", "level=l1 ", &["  locked"]),
+        (
+            "0x68100242",
+            "op=load level=fill_buffer snoop=none",
+            &["unlocked", "no snoop", "hit, L1, L2"],
+        ),
+        ("0x68201042|OP", "level=local_dram ", &["local DRAM"]),
+        ("8042", "level=remote_cache (on AMD: peer_cache)", &[]),
+        ("1e05080021", "neither a load nor a store", &[]),
+    ] {
+        let text = printed(&format!("explain {value}"));
+        assert!(text.lines().next().unwrap().contains(verdict), "{text}");
+        assert!(fields.iter().all(|field| text.contains(field)), "{text}");
+    }
+    assert_fails("explain 0xg", 2, "hex digits");
+    assert_fails("explain 11112222333344445", 2, "hex digits");
+}
+
+#[test]
+fn doctor_reads_the_tree_that_it_is_given() {
+    let root = tempfile::tempdir().unwrap();
+    let cpu = |file: &str| format!("sys/devices/system/cpu/{file}");
+    for (file, text) in [
+        (cpu("online"), "0"),
+        (cpu("cpu0/topology/physical_package_id"), "7"),
+        (cpu("cpu0/topology/core_id"), "5"),
+        ("proc/cpuinfo".into(), "vendor_id: AuthenticAMD\ncpu family: 23\nmodel: 49\n"),
+    ] {
+        std::fs::create_dir_all(root.path().join(&file).parent().unwrap()).unwrap();
+        std::fs::write(root.path().join(file), text).unwrap();
+    }
+    let root = root.path().display();
+    let done = output(&format!("doctor --json --path.sysfs {root}/sys --path.procfs {root}/proc"));
+    let report: serde_json::Value = serde_json::from_slice(&done.stdout).unwrap();
+    assert_eq!(report["cpu"]["microarchitecture"], "zen2");
+    assert_eq!([&report["cpus"][0]["socket"], &report["cpus"][0]["core"]], [7, 5]);
+    let fills = report["collectors"].as_array().unwrap().iter().find(|c| c["collector"] == "fills");
+    assert_eq!(fills.unwrap()["reason"], "no_pmu");
+    assert!(matches!(done.status.code(), Some(3 | 4)) && done.stderr.is_empty(), "{done:?}");
+}
+
+#[test]
+fn a_commands_help_has_only_its_own_flags_and_all_are_taken() {
+    let help = printed("mem --help");
+    assert!(help.contains("--memory.window") && !help.contains("--otlp"));
+    assert_fails("mem Cargo.toml --otlp.interval 5s", 1, "Cargo.toml");
+    assert_fails("--event cycels --once 1ms", 2, "did you mean cycles?");
+}

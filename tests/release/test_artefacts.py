@@ -26,7 +26,7 @@ def test_the_image_is_one_static_program_and_not_root(images: Images, architectu
     }
     program = root / "uarch-exporter"
     assert "INTERP" not in run("readelf", "--program-headers", program)
-    assert run("getcap", program).split()[1] == "cap_sys_admin,cap_perfmon=p"
+    assert run("getcap", program).split()[1] == "cap_ipc_lock,cap_sys_admin,cap_perfmon=p"
 
 
 def test_the_package_holds_a_working_program_and_its_manual(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use uarch_exporter::model::{Collector, Level, Metric, Scope, Settings, Value};
+use uarch_exporter::model::{Collector, Level, Metric, Scope, Settings};
 use uarch_exporter::perf::Kernel;
 use uarch_sim::{Load, Machine, Profile, Quantity, Shape, Sim, Workload};
 
@@ -26,15 +26,7 @@ fn assert_within_series_budget(more_levels: &[Level]) {
         scrape.by(Scope::Cache, Metric::MemorySamples, "level").len(),
         8 + more_levels.len()
     );
-    let points = scrape
-        .0
-        .families
-        .iter()
-        .filter(|f| f.scope != Some(Scope::Cgroup))
-        .flat_map(|family| &family.points);
-    // A histogram is 8 buckets, a sum and a count.
-    let series: usize =
-        points.map(|p| if matches!(p.value, Value::Histogram(_)) { 10 } else { 1 }).sum();
+    let series = scrape.0.series(|scope| scope != Some(Scope::Cgroup));
     println!("{series} series");
     assert!(series <= 8000, "{series} series");
 }

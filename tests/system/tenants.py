@@ -1,6 +1,8 @@
 """Compares the exporter's account of the cgroups in tenants.sh with the kernel's."""
 
+import os
 import re
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,6 +52,21 @@ def scratch_cgroup() -> Iterator[Path]:
     finally:
         (top / "cgroup.kill").write_text("1")
         wait_for(lambda: _remove(top), f"{top} to be empty")
+
+
+def spin_in(cgroup: Path) -> None:
+    cgroup.mkdir(parents=True, exist_ok=True)
+    script = 'echo 0 >"$0/cgroup.procs"; while :; do :; done'
+    run("sh", "-c", 'sh -c "$0" "$1" >/dev/null 2>&1 &', script, cgroup)
+
+
+def make_pod(top: Path, logs: Path, link: bytes) -> str:
+    """Start a container as containerd lays it out. Return the pod's UID."""
+    uid, container = str(uuid.uuid4()), os.urandom(32).hex()
+    pod = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"
+    spin_in(top / "kubepods.slice" / pod / f"cri-containerd-{container}.scope")
+    (logs / os.fsdecode(link + f"-{container}.log".encode())).symlink_to("/nowhere")
+    return uid
 
 
 def _remove(top: Path) -> bool:

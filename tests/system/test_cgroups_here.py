@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +20,9 @@ from system.tenants import (
     assert_shares_agree,
     by_tenant,
     cgroup_v2,
+    make_pod,
     scratch_cgroup,
+    spin_in,
     usage_between,
 )
 
@@ -57,12 +58,6 @@ def compare(exporter: Server, top: Path, seconds: float) -> Scrape:
     measured = by_tenant(end.rates_since(start), "cpu_seconds_total")
     assert_shares_agree(measured, usage_between(before, after))
     return end
-
-
-def spin_in(cgroup: Path) -> None:
-    cgroup.mkdir(parents=True, exist_ok=True)
-    script = 'echo 0 >"$0/cgroup.procs"; while :; do :; done'
-    run("sh", "-c", 'sh -c "$0" "$1" >/dev/null 2>&1 &', script, cgroup)
 
 
 def test_shares_agree_with_cpu_stat_also_while_thinned(
@@ -126,15 +121,6 @@ def test_descriptors_memory_and_series_are_bounded_under_churn(binary: Path, top
     resident = [scrape.total("process_resident_memory_bytes") / 2**20 for scrape in (early, late)]
     print(f"resident MiB after 4,000 and 10,000 cgroups: {resident}")
     assert resident[1] < resident[0] + 1.5
-
-
-def make_pod(top: Path, logs: Path, link: bytes) -> str:
-    """Start a container as containerd lays it out. Return the pod's UID."""
-    uid, container = str(uuid.uuid4()), os.urandom(32).hex()
-    pod = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"
-    spin_in(top / "kubepods.slice" / pod / f"cri-containerd-{container}.scope")
-    (logs / os.fsdecode(link + f"-{container}.log".encode())).symlink_to("/nowhere")
-    return uid
 
 
 def test_hostile_names_are_harmless_text(binary: Path, top: Path, tmp_path: Path) -> None:

@@ -15,6 +15,7 @@ use crate::perf::MemoryAccess;
 use crate::perf::file::Note;
 
 const ROWS_PER_LINE: usize = 12;
+const FEWEST_FOR_A_VERDICT: u64 = 5;
 /// The kernel has no more thread ids.
 const MOST_NAMES: usize = 1 << 22;
 type Name = [u8; 16];
@@ -107,7 +108,10 @@ impl<W: Write> Report<W> {
             .entry(task)
             .or_insert_with(|| padded(read().unwrap_or_default().trim_ascii_end()));
         let name = String::from_utf8_lossy(name);
-        format!("{task} {}", if task == 0 { "idle" } else { name.trim_end_matches('\0') })
+        format!(
+            "{task} {}",
+            if task == 0 { "(idle or hidden)" } else { name.trim_end_matches('\0') }
+        )
     }
 
     fn write_loads(&mut self, snapshot: &Snapshot) -> io::Result<()> {
@@ -123,7 +127,10 @@ impl<W: Write> Report<W> {
                     loads.latency.percentile(percent).filter(|_| loads.latency.count() >= fewest);
                 cycles.map_or("-".into(), |cycles| cycles.to_string())
             });
-            let time = percent(loads.latency.sum(), all.latency.sum());
+            let time = match loads.latency.sum() {
+                0 => "-".into(),
+                sum => percent(sum, all.latency.sum()),
+            };
             [
                 level.into(),
                 snoop.into(),
@@ -160,7 +167,7 @@ impl<W: Write> Report<W> {
         if let Some(cycles @ 4..) = thresholds.max() {
             writeln!(
                 self.out,
-                "Only loads of {cycles} cycles or more were, so the shares are of those."
+                "Loads of under {cycles} cycles were left out, so the shares are of the slower ones."
             )?;
         }
         snapshot.problems.iter().try_for_each(|problem| writeln!(self.out, "Note: {problem}."))?;
@@ -192,6 +199,7 @@ impl<W: Write> Report<W> {
         for line in lines {
             let heat = line.sum(|touch| touch.contended);
             let verdict = match line.verdict() {
+                _ if heat < FEWEST_FOR_A_VERDICT => "too few to tell why",
                 Verdict::True => "looks like true sharing",
                 Verdict::False => "looks like false sharing",
                 Verdict::Both => "looks like both true and false sharing",

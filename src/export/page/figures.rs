@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use super::readings::Part;
+use super::readings::{Part, ratio};
 use crate::model::{Category, Histogram, Metric};
 
 /// The histograms' axis, in octaves: from 4 to 8,192 cycles.
@@ -61,15 +61,18 @@ pub fn facts(facts: &[(&str, Option<String>)]) -> Markup {
 pub fn memory(part: &Part) -> Markup {
     let histograms =
         || part.of(Metric::LoadLatency).filter_map(|r| Some((r.point.own[0], r.histogram()?)));
+    let misses = 1.0 - part.value(Metric::MemoryHitRatio, &["l1"]).unwrap_or(0.0);
     html! { div.memory {
         @if part.of(Metric::MemoryHitRatio).next().is_some() {
             div.hits {
-                h4 { "Where loads were served" }
+                h4 { "Where loads were served " small { "bars: of the misses" } }
                 table { @for reading in part.of(Metric::MemoryHitRatio) {
                     @let share = reading.point.value.as_f64();
                     tr {
                         th { (reading.point.own[0]) }
-                        td { i style={ "width:" (format_args!("{:.1}%", share * 100.0)) } {} }
+                        td { @if let Some(of_misses) = ratio(share, misses).filter(|_| reading.point.own[0] != "l1") {
+                            i style={ "width:" (format_args!("{:.1}%", of_misses * 100.0)) } {}
+                        } }
                         td.number { (percent(share)) }
                     }
                 } }
@@ -98,7 +101,7 @@ fn latency(level: &str, histogram: &Histogram) -> Markup {
     }
     let (width, median) = (bins.len() * BIN_WIDTH, histogram.percentile(50).unwrap_or(0.0));
     html! { figure {
-        figcaption { (level) small { " median " (median) ", " (amount(histogram.count() as f64)) " samples" } }
+        figcaption { (level) small { " median " (median) " · " (amount(histogram.count() as f64)) " samples" } }
         svg viewBox={ "0 0 " (width) " " (HEIGHT + 12.0) } role="img" aria-label={ "latencies of " (level) } {
             line x2=(width) y1=(HEIGHT) y2=(HEIGHT) {}
             path d=(path) {}

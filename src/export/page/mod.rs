@@ -69,7 +69,7 @@ pub fn render(earlier: &Snapshot, now: &Snapshot) -> String {
     let cpu = |label| {
         now.points(None, Metric::CpuInfo).first().and_then(|info| info.subject.label(label))
     };
-    let has_topdown = now.families.iter().any(|family| family.metric == Metric::TopdownRatio);
+    let has = |metric| now.families.iter().any(|family| family.metric == metric);
     let page = html! { (DOCTYPE) html lang="en" {
         head {
             meta charset="utf-8";
@@ -92,12 +92,12 @@ pub fn render(earlier: &Snapshot, now: &Snapshot) -> String {
                 (tables::health(now))
                 @if !now.seats.is_empty() {
                     h2 { "Machine" }
-                    @if has_topdown { (figures::legend()) }
+                    @if has(Metric::TopdownRatio) { (figures::legend()) }
                     p.faint {
                         "Rates span the last " (format_args!("{:.0}", readings.seconds)) "\u{a0}s. "
-                        @if has_topdown { "Bars give the % of pipeline slots. " }
-                        "Bars and percentiles span the sliding window; a miss is a load beyond L1, timed in cycles. "
-                        "Each core shows its cycles a second or, without a PMU, its context switches."
+                        @if has(Metric::TopdownRatio) { "Topdown, in % of pipeline slots, spans the sliding window. " }
+                        @if has(Metric::LoadLatencyPercentile) { "A miss is a load beyond L1, timed in cycles. " }
+                        "Each core shows its " (if has(Metric::Cycles) { "cycles" } else { "context switches" }) " a second."
                     }
                     (machine::draw(&now.seats, &readings))
                 }

@@ -18,13 +18,16 @@ pub fn health(snapshot: &Snapshot) -> Markup {
                 (false, _) => span.bad { "✕ " (standing.name()) ": absent" },
             }
             @if let Some(coverage) = standing.coverage.filter(|coverage| *coverage < 0.995) {
-                small { " " (format_args!("{:.0}", coverage * 100.0)) "\u{a0}% of the time" }
+                small title="the share of the time in which its rarest event is measured" {
+                    " coverage " (format_args!("{:.0}", coverage * 100.0)) "\u{a0}%"
+                }
             }
         } } }
         @for (reason, problems) in snapshot.problems_by_reason() {
             p {
                 b { (reason) } " (" (problems.iter().map(|problem| problem.name()).collect::<Vec<_>>().join(", "))
-                "): " (reason.meaning()) ". " small { bdi { (problems[0].detail) } ". " } "Remedy: " (reason.remedy()) "."
+                "): " (reason.meaning()) ". " "Remedy: " (reason.remedy()) "."
+                br; small { bdi { (problems[0].detail) } }
             }
         }
     } }
@@ -40,8 +43,11 @@ pub fn cgroups(readings: &Readings) -> Markup {
     all.sort_by_cached_key(|(.., part)| {
         std::cmp::Reverse(busy(part).map(|rate| (rate * 1e6) as u128))
     });
+    // Some CPUs never tell HitM, and 0 % would be wrong there.
+    let tells_hitm =
+        all.iter().any(|(.., part)| part.value(Metric::MemorySamples, &["hitm"]).is_some());
     let cells = |part: &Part, p99: Option<f64>| {
-        let loads = part.value(Metric::MemorySamples, &["load"]);
+        let loads = part.value(Metric::MemorySamples, &["load"]).filter(|_| tells_hitm);
         let hitm = part.value(Metric::MemorySamples, &["load", "hitm"]).unwrap_or(0.0);
         [
             part.rate(Metric::CpuSeconds, &[]).map(|cpus| format!("{cpus:.2}")),
