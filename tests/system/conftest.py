@@ -10,6 +10,14 @@ pytest.register_assert_rewrite(
 from system.guests import Lab  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """One process boots the guests, so that each boots once, while another does the rest."""
+    for item in items:
+        is_in_lab = "lab" in getattr(item, "fixturenames", ())
+        item.add_marker(pytest.mark.xdist_group("lab" if is_in_lab else "host"))
+
+
 @pytest.fixture(scope="session")
 def binary() -> Path:
     if "UARCH_EXPORTER_BIN" not in os.environ:

@@ -46,7 +46,9 @@ def test_totals_and_lines_agree_with_c2c(binary: Path, recording: Path) -> None:
     assert report.startswith(f"{loads} loads and {stores} stores ")
     assert ours.pop("total") == loads == sum(ours.values())
     names = ("Load Fill Buffer Hit", "Load L2D hit", "Load LLC hit", "Load Local DRAM")
-    assert [ours[n] for n in ("fill_buffer", "l2", "l3", "local_dram")] == [theirs[n] for n in names]
+    assert [ours[n] for n in ("fill_buffer", "l2", "l3", "local_dram")] == [
+        theirs[n] for n in names
+    ]
     # c2c gives no level to a load without an address.
     rest = theirs["Load L1D hit"] + theirs["Loads - no mapping"] + theirs["Loads - Miss"]
     assert ours["l1"] + ours["unknown"] == rest
@@ -71,7 +73,9 @@ def test_raw_rows_agree_with_perf_script(binary: Path, recording: Path) -> None:
         ip, address, bits = (f"0x{digits}" * (digits != "0") for digits in (ip, address, bits))
         words = (LEVELS[level], (SNOOPS | {"Miss": "miss"})[snoop], TLBS[tlb], LOCKS[lock])
         latencies = (weight * (weight != "0"), "")
-        theirs.append((at, str(int(cpu)), pid, tid, ip, address, op.lower(), *latencies, *words, bits))
+        theirs.append(
+            (at, str(int(cpu)), pid, tid, ip, address, op.lower(), *latencies, *words, bits)
+        )
     _, *ours = map(tuple, csv.reader(run(binary, "mem", "--raw", recording).splitlines()))
     assert len(ours) == 21_953
     assert Counter(ours) == Counter(theirs)

@@ -66,7 +66,9 @@ def test_the_demo_is_drawn_as_it_is_built(browser: Browser, tmp_path: Path) -> N
         bar = page.locator(".socket > .stack").first
         widths = bar.evaluate("b => [...b.children].map(e => e.offsetWidth / b.offsetWidth)")
         assert widths == pytest.approx(list(ratios.values()), abs=0.04)
-        textures = bar.evaluate("b => [...b.children].map(e => getComputedStyle(e).backgroundImage)")
+        textures = bar.evaluate(
+            "b => [...b.children].map(e => getComputedStyle(e).backgroundImage)"
+        )
         assert len(set(textures)) == 5
         assert page.locator("figure", has_text="local_dram").locator("path").first.is_visible()
         assert "shop/inventory-0/store" in page.locator("#cgroups").inner_text()
