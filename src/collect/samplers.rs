@@ -91,8 +91,9 @@ impl<K: Kernel> Samplers<K> {
         if matches!(opened, Err(Refusal::Kernel(Errno::INVAL)))
             && !self.cpus.values().any(Result::is_ok)
             && let Some(plain) = self.plan.with_plain_weight()
-            && let Ok(sampler) = CpuSampler::open(kernel, &plain, cpu, weight)
         {
+            // An old kernel objects to the weight before it looks at anything else.
+            let sampler = CpuSampler::open(kernel, &plain, cpu, weight)?;
             self.reader.layout = RecordLayout::new(plain.sample_type, 0);
             (self.plan, self.lacks_split_weight) = (plain, true);
             return Ok(sampler);

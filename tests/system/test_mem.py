@@ -41,7 +41,7 @@ def perf(recording: Path, *words: str) -> str:
 def test_totals_and_lines_agree_with_c2c(binary: Path, recording: Path) -> None:
     c2c, report = perf(recording, "c2c", "report", "--stdio"), run(binary, "mem", recording)
     theirs = {name.strip(): int(n) for name, n in re.findall(r"^  ([^:]+): +(\d+)$", c2c, re.M)}
-    ours = {name: int(n) for name, n in re.findall(r"^  (\w+) +[a-z]* +(\d+) ", report, re.M)}
+    ours = {name: int(n) for name, n in re.findall(r"^  ([a-z]\w+) +[a-z]* +(\d+) ", report, re.M)}
     loads, stores = theirs["Load Operations"], theirs["Store Operations"]
     assert report.startswith(f"{loads} loads and {stores} stores ")
     assert ours.pop("total") == loads == sum(ours.values())

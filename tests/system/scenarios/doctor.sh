@@ -1,17 +1,17 @@
 # shellcheck shell=busybox
 # One blocker after the other, each alone.
 
-# diagnose NAME [SHELL CODE]: records doctor's JSON and exit status, as the user $user.
+# diagnose NAME [SHELL CODE]: records doctor's JSON and exit status, run by $shell.
 diagnose() {
   local status=0
-  su "$user" -c "${2:-}
+  $shell -c "${2:-}
     exec uarch-exporter doctor --json --no-collector.uncore --no-collector.frequency" \
     >"/results/$1" || status=$?
   echo $status >"/results/$1.status"
 }
 
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
-user=root
+shell='sh'
 diagnose no-pmu
 load_pmu "$PMU"
 diagnose old-kernel
@@ -22,7 +22,7 @@ hold_counters 8
 diagnose held
 hold_counters 0
 
-user=nobody
+shell='su nobody'
 diagnose paranoid-3
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 diagnose no-capability
