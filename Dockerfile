@@ -26,4 +26,6 @@ LABEL org.opencontainers.image.title="uarch-exporter" \
 USER 10094:10094
 EXPOSE 10094
 # A file widens the address, as a flag here could not be overridden, and one in CMD is easily lost.
+# The one folder that `mem` can write to.
+ENV TMPDIR=/dev/shm
 ENTRYPOINT ["/uarch-exporter", "--config.file=/etc/uarch-exporter/config.yaml"]

@@ -79,10 +79,16 @@ impl Catalog {
         family
     }
 
-    /// The events of all families.
-    pub fn event_names(&self) -> impl Iterator<Item = &String> {
-        let uncore = self.0.iter().flat_map(|file| &file.uncore).map(|recipe| &recipe.events);
-        self.0.iter().map(|file| &file.events).chain(uncore).flat_map(Events::keys)
+    /// The events of all families, those of sysfs included.
+    pub fn event_names(&self) -> impl Iterator<Item = &str> {
+        let recipes = || self.0.iter().flat_map(|file| &file.uncore);
+        let defined =
+            self.0.iter().map(|file| &file.events).chain(recipes().map(|recipe| &recipe.events));
+        let used = recipes()
+            .flat_map(|recipe| recipe.series())
+            .flat_map(|(.., formula)| formula.split_whitespace());
+        let used = used.filter(|word| word.starts_with(char::is_alphabetic));
+        defined.flat_map(Events::keys).map(String::as_str).chain(used).chain(["mem-stores"])
     }
 
     fn whole(&self, file: &Family) -> Family {

@@ -45,6 +45,11 @@ fn man_page(command: Command) -> io::Result<()> {
         let operands = operands.collect::<Vec<_>>().join(" ");
         let about = subcommand.get_about().unwrap_or_default();
         writeln!(out, ".TP\n\\fB{}\\fR \\fI{operands}\\fR\n{about}", subcommand.get_name())?;
+        for flag in subcommand.get_arguments() {
+            if let (Some(name), Some(help)) = (flag.get_long(), flag.get_help()) {
+                writeln!(out, ".br\n\\fB\\-\\-{name}\\fR: {help}")?;
+            }
+        }
     }
     page.render_options_section(out)?;
     writeln!(out, ".SH SEE ALSO\nperf(1), and the manual in /usr/share/doc/uarch\\-exporter")

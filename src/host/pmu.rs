@@ -38,10 +38,14 @@ impl Pmu {
         self.name == "cpu" || self.cpus.is_some()
     }
 
+    /// A name without the number of an instance.
+    pub fn stem(name: &str) -> &str {
+        let numbered = name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+        numbered.map_or(name, |(stem, _)| stem)
+    }
+
     pub fn is_instance_of(&self, name: &str) -> bool {
-        let is_number = |text: &str| text.parse::<u32>().is_ok();
-        let suffix = self.name.strip_prefix(name);
-        suffix.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_number))
+        self.name == name || Self::stem(&self.name) == name
     }
 
     /// The names of its events, without the files that describe them.

@@ -67,8 +67,8 @@ pub enum EventSyntaxError {
 
 /// All that perf knows, so that `cycles:pp` is not taken for a tracepoint.
 const MODIFIERS: &str = "ukhIGHWpPSRbDe";
-/// These say how often to sample. perf's lists print them, and `perf stat` has no use for them.
-const IGNORED_TERMS: [&str; 2] = ["period", "freq"];
+/// perf's lists print these. They say how to sample or to print, and not what to count.
+const IGNORED_TERMS: [&str; 4] = ["period", "freq", "percore", "metric-id"];
 
 impl FromStr for EventList {
     type Err = EventSyntaxError;

@@ -90,7 +90,7 @@ metrics! {
     L3Misses: Counter "l3_misses_total" []
         "Requests that missed the L3.";
     Energy: Counter "energy_joules_total" ["domain"]
-        "Energy by domain: package (which includes cores and gpu), dram, and platform (which includes all).";
+        "Energy by domain: package, which includes cores and gpu; and dram.";
 
     CollectorUp: Gauge "uarch_collector_up" ["collector"]
         "1 if the collector is measuring, 0 if all of its series are absent.";

@@ -43,6 +43,7 @@ vocabulary! {
         NoUncore,
         NoTracefs,
         GroupTooLarge,
+        NoFittingScope,
         WholeCoreOnly,
         OldKernel,
         PermissionDenied,
@@ -78,6 +79,7 @@ impl Reason {
             Self::UnsupportedEvent => "the kernel or the hypervisor does not offer an event",
             Self::NoUncore => "the kernel has no PMU for the memory controllers, the L3 or energy",
             Self::NoTracefs => "tracefs cannot be read, so no tracepoint has a number",
+            Self::NoFittingScope => "the units that count an uncore event fill no scope that is on",
             Self::GroupTooLarge => "a group of --event needs more counters than there are",
             Self::WholeCoreOnly => {
                 "before Ice Lake, topdown is valid only for all threads of a core"
@@ -125,14 +127,15 @@ impl Reason {
                 "run on bare metal with a current kernel, or switch the collector off"
             }
             Self::NoUncore => {
-                "on bare metal, load the modules intel_uncore or amd_uncore, and rapl; DRAM on Zen 4 needs Linux 6.7"
+                "on bare metal, load the modules intel_uncore or amd_uncore, and rapl"
             }
             Self::NoTracefs => "mount /sys/kernel/tracing, and let the exporter's user read it",
+            Self::NoFittingScope => "add the scope that the log names to --aggregate",
             Self::GroupTooLarge => "split the group, or let it be split: {…}:W",
             Self::WholeCoreOnly => {
                 "use the scope core, measure both threads of each core, and restart after switching SMT"
             }
-            Self::OldKernel => "use Linux 6.1 or later",
+            Self::OldKernel => "use Linux 6.7 or later",
             Self::PermissionDenied => "grant CAP_PERFMON, or run as root",
             Self::Paranoid3 => {
                 "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid=2 and grant CAP_PERFMON"

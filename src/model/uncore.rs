@@ -10,12 +10,11 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// What used the energy. `Package` includes `Cores` and `Gpu`, and `Platform` includes all.
+    /// What used the energy. `Package` includes `Cores` and `Gpu`.
     pub enum Domain {
         Package,
         Cores,
         Dram,
         Gpu,
-        Platform,
     }
 }

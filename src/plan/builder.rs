@@ -43,8 +43,9 @@ impl<'a> Builder<'a> {
             Place::Core(core_type) => host.pmu_of(*core_type),
             Place::Uncore(name) => host.pmu(name),
         };
-        let span =
-            pmu.filter(|_| matches!(place, Place::Uncore(_))).map(|pmu| uncore::span(host, pmu));
+        let span = pmu
+            .filter(|_| matches!(place, Place::Uncore(_)))
+            .map(|pmu| uncore::span(host, pmu, family));
         let program = Program { place, span, ..Program::default() };
         Self { program, host, family, settings, known_events: &family.events, pmu }
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Families, Place, Refusal};
+use super::{Families, Place, Refusal, uncore};
 use crate::catalog::{self, Catalog, Events};
-use crate::host::{EncodeError, Host, Pmu, Tracepoints, Vendor};
-use crate::model::{CoreType, EventSource, EventSpec, Reason, Settings};
+use crate::host::{EncodeError, Host, Pmu, Tracepoints};
+use crate::model::{CoreType, EventGroup, EventSource, EventSpec, Reason, Settings};
 use crate::perf::{Event, abi};
 
 /// The members of one typed group that count on one PMU.
@@ -34,6 +34,12 @@ pub enum EventError {
         "--event {0}: it only samples, and would count 0; the collector memory takes such samples"
     )]
     OnlySamples(String),
+    #[error(
+        "--event {0}: it reads a level, such as a temperature, and counts nothing; leave it out"
+    )]
+    Level(String),
+    #[error("--event {0}: a PMU needs an event or terms between its slashes")]
+    NoTerms(String),
     #[error("--event {0}: {1}")]
     Term(String, EncodeError),
     #[error("--event: two different events are named {0}; give each its own name=")]
@@ -50,6 +56,9 @@ fn hint(near: &Option<String>) -> String {
 const MOST_EVENTS: usize = 128;
 const SAMPLING_EVENTS: [&str; 2] = ["mem-loads", "mem-loads-aux"];
 const SAMPLING_PMUS: [&str; 5] = ["ibs_", "arm_spe", "intel_pt", "intel_bts", "cs_etm"];
+/// Those that some core PMUs have and others lack.
+const TERMS_OF_SOME: [&str; 10] =
+    ["any", "edge", "inv", "cmask", "pc", "eq", "ldlat", "frontend", "offcore_rsp", "snoop_rsp"];
 /// These count on every CPU and need no counter.
 const SOFTWARE_PMUS: [&str; 3] = ["software", "tracepoint", "msr"];
 
@@ -59,17 +68,28 @@ pub fn custom_groups(
     families: &Families,
     settings: &Settings,
 ) -> Result<Vec<CustomGroup>, EventError> {
-    let (mut groups, mut named) = (Vec::new(), BTreeMap::new());
+    let (mut groups, mut earlier) = (Vec::new(), Vec::<(&EventSpec, &EventGroup)>::new());
     for typed in &settings.events {
         let mut by_place: BTreeMap<Place, Vec<CustomEvent>> = BTreeMap::new();
         for spec in &typed.members {
-            match named.insert(&spec.label, spec) {
-                // Several groups often hold cycles. It has one series.
-                Some(earlier) if earlier == spec => continue,
-                Some(_) => return Err(EventError::SameName(spec.label.clone())),
-                None if named.len() > MOST_EVENTS => return Err(EventError::TooMany),
-                None => {}
+            let namesakes: Vec<_> =
+                earlier.iter().filter(|(other, _)| other.label == spec.label).collect();
+            if namesakes.iter().any(|(other, _)| *other != spec) {
+                return Err(EventError::SameName(spec.label.clone()));
             }
+            if namesakes.iter().any(|(_, group)| *group == typed) {
+                continue;
+            }
+            // Each group counts its own, so that a ratio within it is of one span.
+            let label = match namesakes.len() {
+                0 => spec.label.clone(),
+                before => format!("{}#{}", spec.label, before + 1),
+            };
+            earlier.push((spec, typed));
+            if earlier.len() > MOST_EVENTS {
+                return Err(EventError::TooMany);
+            }
+            let spec = &EventSpec { label, ..spec.clone() };
             for (place, event) in
                 (Resolver { host, catalog, families, settings, spec }).resolve()?
             {
@@ -118,8 +138,10 @@ impl Resolver<'_> {
             });
         }
         let pmus: Vec<_> = self.pmus_named(head).collect();
-        if !terms.is_empty() && !pmus.is_empty() {
-            return self.on_pmus(&pmus, terms);
+        match (pmus.is_empty(), terms.is_empty()) {
+            (false, false) => return self.on_pmus(&pmus, terms),
+            (false, true) => return Err(EventError::NoTerms(self.spec.label.clone())),
+            (true, _) => {}
         }
         let knows = |pmu: &&Pmu| self.meaning(pmu, head).is_some();
         let mut pmus: Vec<_> = self.core_pmus().filter(knows).collect();
@@ -182,7 +204,21 @@ impl Resolver<'_> {
     }
 
     fn on_pmus(&self, pmus: &[&Pmu], terms: &[String]) -> Placed {
-        pmus.iter().map(|pmu| Ok((self.place_of(pmu), self.on_pmu(pmu, terms)?))).collect()
+        let placed: Vec<_> = pmus
+            .iter()
+            .map(|pmu| Ok((self.place_of(pmu), self.on_pmu(pmu, terms)?)))
+            .collect::<Result<_, _>>()?;
+        let (Some((Place::Uncore(_), _)), Some(family)) =
+            (placed.first(), self.families.values().next())
+        else {
+            return Ok(placed);
+        };
+        let span = uncore::span(self.host, pmus[0], family);
+        if uncore::fills_a_scope(self.host, pmus, span, self.settings) {
+            return Ok(placed);
+        }
+        let detail = format!("{} is counted by {span}", self.spec.label);
+        Ok(vec![(Place::Software, self.refused(Reason::NoFittingScope, detail))])
     }
 
     fn on_pmu(&self, pmu: &Pmu, terms: &[String]) -> Result<CustomEvent, EventError> {
@@ -192,7 +228,9 @@ impl Resolver<'_> {
             (None, Some(code)) if !pmu.formats.contains_key(term) => format!("config={code}"),
             _ => term.clone(),
         };
-        let expanded: Vec<_> = terms.iter().map(expand).collect();
+        let mut expanded: Vec<_> = terms.iter().map(expand).collect();
+        // A whole word would wipe the terms before it.
+        expanded.sort_by_key(|term| !term.starts_with("config"));
         let generic = if let [only] = terms { catalog::generic_event(only) } else { None };
         let config = match (pmu.encode(&expanded.join(",")), self.place_of(pmu), generic) {
             (Ok(config), ..) => config,
@@ -204,14 +242,21 @@ impl Resolver<'_> {
             }
             (Err(error), ..) => return Err(EventError::Term(typed(), error)),
         };
-        // Intel's load latency and store sampling events, under any name.
-        let only_samples =
-            config[0] & 0xff == 0xcd || [0x05d0, 0x06d0].contains(&(config[0] & 0xffff));
-        if only_samples
-            && self.host.model.vendor == Vendor::Intel
-            && matches!(self.place_of(pmu), Place::Core(_))
-        {
+        let is = |alias: &str, bits: u64| {
+            let known = pmu.events.get(alias).and_then(|terms| pmu.encode(terms).ok());
+            known.is_some_and(|known| (known[0] ^ config[0]) & bits == 0)
+        };
+        // Older cores sample stores through their plain count of them.
+        if is("mem-loads", 0xffff) || (is("mem-stores", 0xffff) && config[0] & 0xffff != 0x82d0) {
             return Err(EventError::OnlySamples(typed()));
+        }
+        if pmu
+            .events
+            .keys()
+            .filter_map(|file| file.strip_suffix(".snapshot"))
+            .any(|alias| is(alias, u64::MAX))
+        {
+            return Err(EventError::Level(typed()));
         }
         let mut custom = self.plain(Event { config, ..Event::counting(pmu.kind, 0) });
         if let Some(alias) = expanded.iter().find(|term| pmu.events.contains_key(*term)) {
@@ -230,11 +275,11 @@ impl Resolver<'_> {
         let words = pmu.formats.keys().chain(catalog).map(String::as_str).chain(pmu.aliases());
         let near = nearest(term, words.chain(["name"]));
         let is_event = typed.iter().any(|whole| whole == term);
-        if is_event
-            && (self.is_known_elsewhere(term) || near.as_ref().is_none_or(|(edits, _)| *edits > 1))
+        if TERMS_OF_SOME.contains(&term)
+            || (is_event && (self.is_known_elsewhere(term) || !is_slip(term, &near, 1)))
         {
             let detail =
-                format!("{} has no event {term}; {}", pmu.name, hint(&near.map(|(_, name)| name)));
+                format!("{} has no {term}; {}", pmu.name, hint(&near.map(|(_, name)| name)));
             return Ok(self.refused(Reason::UnsupportedEvent, detail));
         }
         Err(self.unknown(if is_event { "event" } else { "term" }, term, near))
@@ -252,7 +297,7 @@ impl Resolver<'_> {
         }
         if terms.is_empty() {
             let generic: Vec<_> = catalog::generic_names().collect();
-            let listed = generic.iter().chain(self.catalog.event_names()).map(String::as_str);
+            let listed = generic.iter().map(String::as_str).chain(self.catalog.event_names());
             let names = listed.chain(self.host.pmus.iter().flat_map(Pmu::aliases));
             return Err(self.unknown("event", head, nearest(head, names)));
         }
@@ -260,7 +305,7 @@ impl Resolver<'_> {
             return Err(self.unknown("term", term, Some((0, "name".into()))));
         }
         match nearest(head, self.host.pmus.iter().map(|pmu| pmu.name.as_str()).chain(["cpu"])) {
-            near @ Some((..=1, _)) => Err(self.unknown("PMU", head, near)),
+            near if is_slip(head, &near, 1) => Err(self.unknown("PMU", head, near)),
             _ => Ok(vec![(Place::Software, self.refused(reason, lack))]),
         }
     }
@@ -270,7 +315,7 @@ impl Resolver<'_> {
     }
 
     fn tracepoint(&self, system: &str, name: &str) -> Placed {
-        if catalog::generic_event(system).is_some() {
+        if catalog::generic_event(system).is_some() || self.is_known_elsewhere(system) {
             return Err(self.unknown("modifier", name, Some((0, "u or k".into()))));
         }
         let full = format!("{system}:{name}");
@@ -279,7 +324,9 @@ impl Resolver<'_> {
         let custom = match found {
             Ok((Some(id), _)) => self.plain(Event::counting(abi::PERF_TYPE_TRACEPOINT, id)),
             Ok((None, all)) => match nearest(&full, all.names().iter().map(String::as_str)) {
-                near @ Some((..=2, _)) => return Err(self.unknown("tracepoint", &full, near)),
+                near if is_slip(&full, &near, 2) => {
+                    return Err(self.unknown("tracepoint", &full, near));
+                }
                 _ => self.refused(
                     Reason::UnsupportedEvent,
                     format!("this kernel has no tracepoint {full}"),
@@ -321,6 +368,13 @@ fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<(usi
     let edits = |name: &str| strsim::osa_distance(&typed, &name.to_ascii_lowercase());
     let (edits, name) = names.map(|name| (edits(name), name)).min()?;
     (edits <= 1 + typed.len() / 4).then(|| (edits, name.into()))
+}
+
+/// Whether a name is misspelt. Names that differ in their digits are those of other hosts.
+fn is_slip(typed: &str, near: &Option<(usize, String)>, most_edits: usize) -> bool {
+    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    near.as_ref()
+        .is_some_and(|(edits, name)| *edits <= most_edits && letters(name) != letters(typed))
 }
 
 /// Labels are fixed for the life of the process, and those from `--event` are few.

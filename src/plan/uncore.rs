@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Place;
 use super::builder::Builder;
-use crate::catalog::{CatalogError, UncoreRecipe};
+use crate::catalog::{CatalogError, Family, UncoreRecipe};
 use crate::host::{Cpu, Host, Layout, Pmu, Vendor};
-use crate::model::{Collector, Metric, Reason, Scope};
+use crate::model::{Collector, Metric, Reason, Scope, Settings};
 
 /// Adds each series to the builder of every PMU that has a part in it. `software` tells of those
 /// that no PMU has.
@@ -39,6 +39,10 @@ pub(super) fn add_series<'a>(
     if !missing.is_empty() {
         let reason = match host.model.vendor {
             _ if host.pmus.iter().all(|pmu| !pmu.is_core()) => Reason::NoPmu,
+            // The driver is loaded, and has no PMU for the memory controllers yet.
+            _ if host.pmu("amd_l3").is_some() && missing.iter().eq([&Metric::DramBytes]) => {
+                Reason::OldKernel
+            }
             Vendor::Intel | Vendor::Amd => Reason::NoUncore,
             Vendor::Arm | Vendor::Other => Reason::UnsupportedCpu,
         };
@@ -61,17 +65,89 @@ fn has_events(
     })
 }
 
-/// What one unit of the PMU counts for: the widest scope in which no two CPUs of its mask meet.
-pub(super) fn span(host: &Host, pmu: &Pmu) -> Scope {
+/// What one unit of the PMU counts for: the widest scope in which no two CPUs of its mask meet. If
+/// its instances then miss a socket or the like, a unit spans more than its CPU's.
+pub(super) fn span(host: &Host, pmu: &Pmu, family: &Family) -> Scope {
+    const WIDEST_FIRST: [Scope; 5] =
+        [Scope::Host, Scope::Socket, Scope::Die, Scope::Cache, Scope::Core];
     let Some(mask) = &pmu.cpumask else { return Scope::Cpu };
-    let cpus: Vec<&Cpu> = host.topology.cpus.iter().filter(|cpu| mask.contains(cpu.id)).collect();
     let mut layout = Layout::new(&host.topology, None);
-    let mut is_apart = |scope: &Scope| {
-        cpus.iter().map(|cpu| layout.subject(cpu, *scope)).collect::<BTreeSet<_>>().len()
-            == cpus.len()
+    let mut areas = |scope, has: &dyn Fn(u32) -> bool| {
+        let cpus = host.topology.cpus.iter().filter(|cpu| has(cpu.id));
+        cpus.map(|cpu| layout.subject(cpu, scope)).collect::<BTreeSet<_>>().len()
     };
-    [Scope::Socket, Scope::Die, Scope::Cache, Scope::Core]
-        .into_iter()
-        .find(&mut is_apart)
-        .unwrap_or(Scope::Cpu)
+    let own = |cpu| mask.contains(cpu);
+    let units = areas(Scope::Cpu, &own);
+    let Some(apart) = (1..WIDEST_FIRST.len()).find(|&at| areas(WIDEST_FIRST[at], &own) == units)
+    else {
+        return Scope::Cpu;
+    };
+    let is_known = family.uncore.iter().any(|recipe| pmu.is_instance_of(&recipe.pmu));
+    let of_any = |cpu| {
+        is_known || host.instances(Pmu::stem(&pmu.name)).any(|instance| serves(instance, cpu))
+    };
+    let mut is_everywhere = |scope: &Scope| areas(*scope, &of_any) == areas(*scope, &|_| true);
+    WIDEST_FIRST[..=apart].iter().copied().rfind(&mut is_everywhere).unwrap_or(Scope::Host)
+}
+
+fn serves(pmu: &Pmu, cpu: u32) -> bool {
+    pmu.cpumask.as_ref().is_none_or(|mask| mask.contains(cpu))
+}
+
+/// Whether whole units of these PMUs make up a socket, a cache or the like in a scope that is on.
+pub(super) fn fills_a_scope(host: &Host, pmus: &[&Pmu], span: Scope, settings: &Settings) -> bool {
+    let (cpus, mut layout) = (&host.topology.cpus, Layout::new(&host.topology, None));
+    let units: Vec<_> = cpus.iter().map(|cpu| layout.subject(cpu, span)).collect();
+    let is_served = |cpu: &Cpu| pmus.iter().any(|pmu| serves(pmu, cpu.id));
+    let served: BTreeSet<_> =
+        cpus.iter().zip(&units).filter(|(cpu, _)| is_served(cpu)).map(|(_, unit)| unit).collect();
+    let mut layout = Layout::new(&host.topology, settings.cache_level);
+    settings.scopes.iter().any(|&scope| {
+        let mut areas = BTreeMap::<_, Vec<_>>::new();
+        cpus.iter().zip(&units).for_each(|(cpu, unit)| {
+            areas.entry(layout.subject(cpu, scope)).or_default().push(unit)
+        });
+        areas.values().any(|inside| {
+            inside.iter().all(|unit| served.contains(unit))
+                && units.iter().filter(|unit| inside.contains(unit)).count() == inside.len()
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_spans_what_the_masks_of_all_instances_allow() {
+        let cpu = |id| Cpu { id, socket: id as i32 / 4, core: id as i32, ..Cpu::default() };
+        let pmu = |(name, mask): (&str, &str)| Pmu {
+            name: name.into(),
+            cpumask: mask.parse().ok(),
+            ..Pmu::default()
+        };
+        let masks = [
+            ("iommu_0", "0"),
+            ("iommu_1", "0"),
+            ("umc_0", "0"),
+            ("umc_1", "4"),
+            ("module", "0,2,4,6"),
+            ("idle", "0-7"),
+        ];
+        let mut host = Host { pmus: masks.map(pmu).into(), ..Host::default() };
+        host.topology.cpus = (0..8).map(cpu).collect();
+        let spans = host.pmus.iter().map(|pmu| span(&host, pmu, &Family::default()).name());
+        // With no caches listed, a socket is one.
+        assert_eq!(
+            spans.collect::<Vec<_>>(),
+            ["host", "host", "socket", "socket", "cache", "core"]
+        );
+
+        let on_host = Settings { scopes: [Scope::Host].into(), ..Settings::default() };
+        let fills = |pmus: &[&Pmu]| fills_a_scope(&host, pmus, Scope::Socket, &on_host);
+        assert_eq!(
+            [fills(&[&host.pmus[2]]), fills(&[&host.pmus[2], &host.pmus[3]])],
+            [false, true]
+        );
+    }
 }

@@ -101,7 +101,16 @@ fn on_a_hybrid_cpu_each_core_type_counts() {
 
 #[test]
 fn what_only_another_host_has_is_absent_with_a_reason() {
-    for event in ["mem_load_retired.l2_hit", "uncore_imc/cas_count_read/", "msr/smi/", "slots"] {
+    for event in [
+        "mem_load_retired.l2_hit",
+        "uncore_imc/cas_count_read/",
+        "msr/smi/",
+        "slots",
+        "amd_umc_2/event=0xa/",
+        "energy-ram",
+        "mem-stores",
+        "cpu/event=0xb7,offcore_rsp=0x10/",
+    ] {
         let (_, scrape) = run(Machine::zen4(Shape::flat(1)), &with(event, only(&[])));
         scrape.assert_down(Collector::Events, Reason::UnsupportedEvent);
     }
@@ -127,10 +136,46 @@ fn a_mistake_stops_the_start_and_says_what_to_write() {
         ("cpu/mem-stores/", "only samples"),
         ("r1cd", "only samples"),
         ("ibs_op//", "only samples"),
+        ("cpu//", "needs an event or terms"),
+        ("mem_load_retired.l3_miss:x", "no modifier is named x"),
         ("cs/name=a/,faults/name=a/", "two different events are named a"),
     ] {
         let sim = Sim::new(Machine::sapphire_rapids(Shape::flat(1)));
         let error = Pipeline::start(sim, &with(events, only(&[]))).err().expect(events).to_string();
         assert!(error.contains(message), "{events}: {error}");
+    }
+}
+
+#[test]
+fn each_group_counts_its_own_members() {
+    let events = format!("{{r2d1,r1d1}},{{r2d1,r4d1}},{{{LOADS}}},r20d1/name=alone/");
+    let (sim, scrape) = run(Machine::ice_lake(Shape::flat(1)), &with(&events, only(&[])));
+    let counts = scrape.by(Scope::Host, Metric::Events, "event");
+    assert_eq!(counts.keys().collect::<Vec<_>>(), ["alone", "r1d1", "r2d1", "r2d1#2", "r4d1"]);
+    assert_within(0.5, counts["r2d1#2"], sim.truth([0])[Quantity::Loads(Level::L2)], "L2");
+}
+
+#[test]
+fn an_uncore_event_that_fills_no_scope_says_which_it_needs() {
+    let machine = Machine::zen4(Shape::smt(2, 2, 1));
+    let settings = with(
+        "power/energy-pkg/",
+        Settings { scopes: [Scope::Core, Scope::Cache].into(), ..only(&[]) },
+    );
+    let (_, scrape) = run(machine, &settings);
+    scrape.assert_down(Collector::Events, Reason::NoFittingScope);
+    assert!(scrape.0.problems[0].detail.ends_with("by socket"));
+}
+
+#[test]
+fn a_level_is_no_counter() {
+    let mut machine = Machine::ice_lake(Shape::flat(1));
+    let msr = machine.host.pmus.iter_mut().find(|pmu| pmu.name == "msr").unwrap();
+    let files = [("cpu_thermal_margin", "event=0x07"), ("cpu_thermal_margin.snapshot", "1")];
+    msr.events.extend(files.map(|(name, text)| (name.into(), text.into())));
+    for event in ["msr/cpu_thermal_margin/", "msr/event=7/"] {
+        let error =
+            Pipeline::start(Sim::new(machine.clone()), &with(event, only(&[]))).err().unwrap();
+        assert!(error.to_string().contains("reads a level"), "{error}");
     }
 }

@@ -18,10 +18,10 @@ uncore:
     dram_bytes: { read: mebibyte * data_read, write: mebibyte * data_write }
   - pmu: uncore_imc_free_running
     dram_bytes: { read: mebibyte * read, write: mebibyte * write }
+  # Not energy-psys, which is listed and reads 0 on boards that do not measure it.
   - pmu: power
     energy_joules:
       package: energy-pkg
       cores: energy-cores
       dram: energy-ram
       gpu: energy-gpu
-      platform: energy-psys

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::{Diagnosis, Plan, Status};
 use crate::cli::table::{printable, table};
+use crate::host::Pmu;
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -13,12 +14,15 @@ impl fmt::Display for Diagnosis {
             "Host\n{}",
             table(["", ""], self.host().map(|(name, text)| [name.into(), text]))
         )?;
-        let groups: Vec<_> = self
-            .plans
-            .iter()
-            .filter(|plan| !is_later_instance(&plan.outline.pmu))
-            .flat_map(groups)
-            .collect();
+        let mut seen = BTreeSet::new();
+        let is_new = |Plan { outline, .. }: &&Plan| {
+            seen.insert((
+                Pmu::stem(&outline.pmu).to_owned(),
+                outline.always.clone(),
+                outline.turns.clone(),
+            ))
+        };
+        let groups: Vec<_> = self.plans.iter().filter(is_new).flat_map(groups).collect();
         if !groups.is_empty() {
             write!(f, "\nPlan\n{}", table(["", "", ""], groups))?;
         }
@@ -85,7 +89,7 @@ impl Diagnosis {
             count("CPU", &|p| [p.cpu as i32, 0, 0]),
         ];
         let mut pmus = BTreeMap::<&str, usize>::new();
-        self.pmus.iter().for_each(|name| *pmus.entry(stem(name)).or_default() += 1);
+        self.pmus.iter().for_each(|name| *pmus.entry(Pmu::stem(name)).or_default() += 1);
         let pmus: Vec<_> = pmus
             .into_iter()
             .map(|(name, n)| if n > 1 { format!("{name} ×{n}") } else { name.into() })
@@ -119,18 +123,6 @@ impl Diagnosis {
             ),
         ]
     }
-}
-
-/// Without the number of an instance.
-fn stem(pmu: &str) -> &str {
-    pmu.rsplit_once('_')
-        .filter(|(_, number)| number.parse::<u32>().is_ok())
-        .map_or(pmu, |(stem, _)| stem)
-}
-
-/// These have the plan of the first.
-fn is_later_instance(pmu: &str) -> bool {
-    stem(pmu) != pmu && !pmu.ends_with("_0")
 }
 
 fn groups(Plan { outline, free_counters }: &Plan) -> Vec<[String; 3]> {

@@ -122,9 +122,13 @@ impl<W: Write> Report<W> {
         };
         let all = sum(&self.loads);
         let row = |level: &str, snoop: &str, loads: &Loads| {
+            // IBS does not time hits in L1, and a row that is mostly those has no percentiles.
+            let is_timed = loads.latency.count() >= loads.count - loads.count / 10;
             let [p50, p90, p99] = PERCENTILES.map(|(percent, _, fewest)| {
-                let cycles =
-                    loads.latency.percentile(percent).filter(|_| loads.latency.count() >= fewest);
+                let cycles = loads
+                    .latency
+                    .percentile(percent)
+                    .filter(|_| is_timed && loads.latency.count() >= fewest);
                 cycles.map_or("-".into(), |cycles| cycles.to_string())
             });
             let time = match loads.latency.sum() {
@@ -181,10 +185,18 @@ impl<W: Write> Report<W> {
         (contended, all_lines, unplaced): (u64, usize, u64),
         lines: &[Line],
     ) -> io::Result<()> {
+        let unclear =
+            self.loads[Level::L3OrPeer as usize * Snoop::COUNT + Snoop::Unknown as usize].count;
+        if unclear > 0 {
+            writeln!(
+                self.out,
+                "\nThis CPU does not tell whether the {unclear} loads at l3_or_peer were contended, so sharing within a NUMA node does not show."
+            )?;
+        }
         if contended == 0 {
             return writeln!(
                 self.out,
-                "\nNo sampled load was contended: none had to fetch its line from another core."
+                "\nNo sampled load is known to be contended: none says that another core had modified its line."
             );
         }
         write!(

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use maud::{Markup, html};
 
 use super::readings::{Part, ratio};
+use crate::measure::PERCENTILES;
 use crate::model::{Category, Histogram, Metric};
 
 /// The histograms' axis, in octaves: from 4 to 8,192 cycles.
@@ -101,7 +102,7 @@ fn latency(level: &str, histogram: &Histogram) -> Markup {
     }
     let (width, median) = (bins.len() * BIN_WIDTH, histogram.percentile(50).unwrap_or(0.0));
     html! { figure {
-        figcaption { (level) small { " median " (median) " · " (amount(histogram.count() as f64)) " samples" } }
+        figcaption { (level) small { @if histogram.count() >= PERCENTILES[0].2 { " median " (median) " ·" } " " (amount(histogram.count() as f64)) " samples" } }
         svg viewBox={ "0 0 " (width) " " (HEIGHT + 12.0) } role="img" aria-label={ "latencies of " (level) } {
             line x2=(width) y1=(HEIGHT) y2=(HEIGHT) {}
             path d=(path) {}

@@ -107,6 +107,10 @@ impl<'a> Part<'a> {
 
     /// The share of demand fills that came from another L3, and their number a second.
     pub fn cross_ccx(&self) -> Option<(f64, f64)> {
+        // Zen 2 hides most of them in this level.
+        if self.value(Metric::DemandFills, &["l3_or_peer"]).is_some() {
+            return None;
+        }
         let crossing =
             ["peer_cache", "remote_cache"].map(|level| self.rate(Metric::DemandFills, &[level]));
         let crossing = crossing.into_iter().flatten().reduce(|a, b| a + b)?;

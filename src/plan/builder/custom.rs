@@ -15,6 +15,8 @@ impl Builder<'_> {
             let name = labels[0];
             // One that is counted anyway needs no second counter, unless it must share a group's span.
             let known = self.program.events.iter().position(|known| known.event == *event);
+            let known =
+                known.filter(|known| self.program.strict.iter().all(|set| !set.contains(known)));
             let slots = event.as_ref().ok().and_then(|event| self.slots_for(event));
             let (index, leader) = match (event, slots, known) {
                 (Ok(event), Some(slots), _) => self.add_fixed(name, event, slots),
