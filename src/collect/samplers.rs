@@ -238,7 +238,11 @@ impl<K: Kernel> Samplers<K> {
             (is_waiting, Reason::WarmingUp, "the first window has not opened"),
             (self.is_undecoded(), undecoded, "no sample tells where it was served"),
             (failure.is_none() && self.is_silent(), Reason::NeverCounted, name),
-            (self.lacks_split_weight, Reason::OldKernel, "instruction latency needs Linux 5.12"),
+            (
+                self.lacks_split_weight && failure.is_none(),
+                Reason::OldKernel,
+                "instruction latency needs Linux 5.12",
+            ),
             (is_marked && self.ownership.is_poor, Reason::UnattributedSamples, UNOWNED),
         ]
         .into_iter()

@@ -2,9 +2,14 @@ import argparse
 import os
 from pathlib import Path
 
-from bench import spe, switches
+from bench import recordings, scrapes, spe, switches
 
-BENCHMARKS = {"spe": spe.measure, "switches": switches.measure}
+BENCHMARKS = {
+    "recordings": recordings.measure,
+    "scrapes": scrapes.measure,
+    "spe": spe.measure,
+    "switches": switches.measure,
+}
 
 
 def main() -> None:

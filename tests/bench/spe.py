@@ -1,25 +1,13 @@
 """Times `replay` beside perf on a made-up trace of Arm's SPE."""
 
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
+from bench.timing import cpu_seconds
 from lab.tools import USERLAND
 from system.spe_recording import CPUS, NEOVERSE_N1, recording
 
 OPERATIONS_PER_TRACE, TRACES_PER_CPU = 25_000, 10
-
-
-def _cpu_seconds(command: list[str], data: Path) -> float:
-    with data.open("rb") as source:
-        child = subprocess.Popen(
-            command, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime
 
 
 def measure(binary: Path) -> None:
@@ -38,5 +26,5 @@ def measure(binary: Path) -> None:
         operations = OPERATIONS_PER_TRACE * TRACES_PER_CPU * CPUS
         print(f"{operations:,} operations in {data.stat().st_size >> 20} MiB; the best of 3 runs")
         for name, command in commands.items():
-            seconds = min(_cpu_seconds(command, data) for _ in range(3))
+            seconds = cpu_seconds(command, data)
             print(f"{name:12} {seconds:6.2f} s of CPU time")

@@ -42,6 +42,7 @@ USERLAND = Tool("userland", Suite("bookworm-backports"), ("linux-perf", "busybox
 PROMETHEUS = Tool("prometheus", Suite("trixie"), ("prometheus", "promtool"))
 VICTORIA_METRICS = Tool("victoria-metrics", Suite("trixie"), ("victoria-metrics",))
 ALERTMANAGER = Tool("alertmanager", Suite("trixie"), ("prometheus-alertmanager",))
+NODE_EXPORTER = Tool("node-exporter", Suite("bookworm"), ("prometheus-node-exporter",))
 # The newest perf knows the most CPUs. Only its arm64 build has Arm's tables.
 NEW_PERF = Tool("perf", Suite("trixie-backports"), ("linux-perf",))
 NEW_PERF_ARM64 = Tool("perf", Suite("trixie-backports", "arm64"), ("linux-perf",))

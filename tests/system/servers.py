@@ -57,6 +57,7 @@ def serve(
     log: IO[bytes] | None = None,
     variables: Mapping[str, str] | None = None,
     listen_flag: str = "--web.listen-address",
+    ready: str = "/-/ready",
 ) -> Iterator[Server]:
     """Run a server of the Prometheus family until it is ready. By default it logs to the test."""
     address = free_address()
@@ -64,7 +65,7 @@ def serve(
     with subprocess.Popen(line, stderr=log, env=env) as process:
         server = Server(process, address, tls)
         try:
-            wait_for(lambda: _is_ready(server), f"{command} to be ready")
+            wait_for(lambda: _is_ready(server, ready), f"{command} to be ready")
             yield server
         finally:
             process.kill()
@@ -92,10 +93,10 @@ def wait_for(attempt: Callable[[], T], what: str, seconds: float = PATIENCE_SECO
     return result
 
 
-def _is_ready(server: Server) -> bool:
+def _is_ready(server: Server, path: str) -> bool:
     assert server.process.poll() is None, f"exit status {server.process.returncode}"
     with suppress(OSError):
-        server.get("/-/ready")
+        server.get(path)
         return True
     return False
 

@@ -105,6 +105,9 @@ def test_descriptors_memory_and_series_are_bounded_under_churn(binary: Path, top
         for batch in batches:
             cgroups = [top / f"{batch}-{n}" for n in range(1000)]
             visit(cgroups)
+            if batch == batches[-1]:
+                # So many cgroups are listed only every few seconds.
+                wait_for(lambda: fresh(exporter).select(SECONDS, cgroup="other"), "a listing")
             scrape = fresh(exporter)
             assert descriptors() == with_two
             for cgroup in cgroups:

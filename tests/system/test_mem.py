@@ -15,7 +15,7 @@ import pytest
 from lab.process import run
 from lab.tools import USERLAND
 from system.perf_script import LEVELS, SNOOPS
-from system.project import ROOT
+from system.project import MEMORY_RECORDING
 
 TLBS = {"L1 or L2 hit": "l1_or_l2_hit", "L2 miss": "miss", "N/A": ""}
 LOCKS = {"Yes": "yes", "No": "no", "N/A": ""}
@@ -27,7 +27,7 @@ SCRIPT_ROW = re.compile(
 
 @pytest.fixture
 def recording() -> Path:
-    path = ROOT / "../shared/corpus/recordings/mem-cometlake-i5-10210u-c2c.perf.data"
+    path = MEMORY_RECORDING
     if not path.exists():
         assert "CI" not in os.environ, f"CI needs {path}"
         pytest.skip(f"there is no {path}")

@@ -209,12 +209,18 @@ fn places(host: &Host, settings: &Settings) -> Vec<Place> {
 fn verdict(standing: &Standing, host: &Host) -> Verdict {
     let is_refusal =
         |reason| matches!(reason, Reason::PermissionDenied | Reason::Paranoid3 | Reason::Seccomp);
+    // These hold for a collector that works, too.
+    let is_caveat = |reason| {
+        matches!(reason, Reason::AmbiguousLevel | Reason::WholeCoreOnly | Reason::UnmeasuredCpus)
+    };
     let has_pmu = host.pmus.iter().any(|pmu| pmu.is_core());
     // Software events need no PMU, so for their collectors a refusal comes first.
     let needs_pmu =
         !matches!(standing.collector, Collector::Software | Collector::Cgroups | Collector::Events);
-    let first =
-        standing.problems.iter().min_by_key(|p| (needs_pmu || !is_refusal(p.reason), p.reason));
+    let first = standing
+        .problems
+        .iter()
+        .min_by_key(|p| (is_caveat(p.reason), needs_pmu || !is_refusal(p.reason), p.reason));
     let blocker = first.map(|problem| {
         // The kernel checks permissions before it looks for the PMU, but granting them would not help.
         let (reason, detail) =
