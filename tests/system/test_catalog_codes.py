@@ -86,18 +86,25 @@ def by_perf(table: dict[tuple[str, str], Terms], pmu: str, name: str) -> Terms |
     return terms | (parse_terms(added) if added else {})
 
 
-@pytest.mark.parametrize("case", list(cases()), ids=str)
-def test_codes_are_those_of_perf(case: Case, tmp_path: Path) -> None:
-    table = PaperHost(tmp_path, case.cpu, case.pmus()).perf_table()
+def ours_and_perfs(case: Case, folder: Path) -> tuple[object, object]:
+    table = PaperHost(folder, case.cpu, case.pmus()).perf_table()
     ours = {
         (case.pmus()[0].name if pmu == CORE else pmu, name): parse_terms(terms)
         for (pmu, name), terms in codes(case.family).items()
     }
-    theirs = {key: by_perf(table, *key) for key in ours}
-    if str(case) in UNCHECKED:
-        assert ours != theirs, "perf now knows this model: take it off the list"
-        pytest.skip(UNCHECKED[str(case)])
+    return ours, {key: by_perf(table, *key) for key in ours}
+
+
+@pytest.mark.parametrize("case", [c for c in cases() if str(c) not in UNCHECKED], ids=str)
+def test_codes_are_those_of_perf(case: Case, tmp_path: Path) -> None:
+    ours, theirs = ours_and_perfs(case, tmp_path)
     assert ours == theirs
+
+
+@pytest.mark.parametrize("case", [c for c in cases() if str(c) in UNCHECKED], ids=str)
+def test_perf_still_cannot_check_the_unchecked_models(case: Case, tmp_path: Path) -> None:
+    ours, theirs = ours_and_perfs(case, tmp_path)
+    assert ours != theirs, f"no longer true: {UNCHECKED[str(case)]}"
 
 
 def test_no_code_escapes_the_comparison() -> None:
