@@ -99,7 +99,7 @@ metrics! {
     Coverage: Gauge "uarch_coverage_ratio" ["collector"]
         "Share of the sliding window in which the collector's least-measured event was measured.";
     OverheadSeconds: Counter "uarch_overhead_seconds_total" ["activity"]
-        "Estimated CPU time that measuring has cost the host, in the exporter and in the tasks that it interrupts.";
+        "Estimated CPU time that measuring has cost the host, in the exporter and in the tasks that it interrupts, without the kernel's counting of software events.";
     OverheadRatio: Gauge "uarch_overhead_ratio" []
         "Estimated share of its time that measuring cost the worst-hit CPU, over the sliding window.";
     OverheadBudget: Gauge "uarch_overhead_budget_ratio" []
