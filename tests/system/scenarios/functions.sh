@@ -59,4 +59,15 @@ perf_count() {
 
 # perf_metrics METRICS OPTION...
 # One group a metric: a merged one would not fit beside a held counter.
-perf_metrics() { perf_stat --metric-no-merge --metric-no-threshold -M "$@" sleep 2; }
+# Groups rotate slowly: at each change, an emulated CPU counts a leader for longer than its members.
+perf_metrics() (
+  usual=$(cat /sys/bus/event_source/devices/cpu*/perf_event_mux_interval_ms | head -n 1)
+  trap 'rotate_every "$usual"' EXIT
+  rotate_every 50
+  perf_stat --metric-no-merge --metric-no-threshold -M "$@" sleep 2
+)
+
+# rotate_every MILLISECONDS
+rotate_every() {
+  echo "$1" | tee /sys/bus/event_source/devices/cpu*/perf_event_mux_interval_ms >/dev/null
+}
