@@ -114,7 +114,8 @@ def test_descriptors_memory_and_series_are_bounded_under_churn(binary: Path, top
                 cgroup.rmdir()
         return scrape
 
-    with serve([str(binary)]) as exporter:
+    # Thinned because of other work on this machine, the samples would miss most short visits.
+    with serve([str(binary), "--overhead-budget=1"]) as exporter:
         visit([top / "a", top / "b"])
         fresh(exporter)
         with_two = descriptors()

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 import yaml
@@ -88,7 +89,8 @@ def test_each_variant_installs(cluster: Cluster, variant: str, kinds: str) -> No
 )
 def test_a_wrong_value_is_refused(cluster: Cluster, setting: str, cause: str) -> None:
     with pytest.raises(RuntimeError) as refusal:
-        cluster.helm("install", "--generate-name", CHART, "--set", setting)
+        # A refused release can keep its name, and Helm's own names change only once a second.
+        cluster.helm("install", f"wrong-{uuid4().hex[:8]}", CHART, "--set", setting)
     assert cause in str(refusal.value).partition("Error:")[2]
 
 
